@@ -1,0 +1,52 @@
+"""What every label format is read into."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tfdefect.defects import Defect, Mask
+
+Split = Literal["train", "val", "test"]
+LabelKind = Literal["classes", "boxes", "masks", "instances"]
+"""From poorest to richest. With `masks`, each connected region of a class is one defect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One labelled image. Pixels stay on disk; `tfdefect.images.read_image(sample.path)` gives them."""
+
+    path: Path
+    width: int
+    height: int
+    channels: int
+    """1 if the pixels are grey, however the file stores them, else 3."""
+    bits: int
+    """8 for uint8 pixels; for uint16, the bits that the largest value needs (9 to 16)."""
+    digest: str
+    """`tfdefect.images.digest` of the pixels."""
+    split: Split
+    defects: tuple[Defect, ...]
+    """Empty for a clean image."""
+    ignore: Mask | None = None
+    """Pixels that count neither in the loss nor in the scores."""
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({defect.label for defect in self.defects})
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    format: str
+    kind: LabelKind
+    classes: list[str]
+    """The defect classes that occur, sorted. A clean class is not among them."""
+    samples: list[Sample]
+    own_splits: frozenset[Split] = frozenset()
+    """The splits that the files themselves define; the others were drawn by seed."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told about how the data was read."""
+
+    def split(self, name: Split) -> list[Sample]:
+        return [sample for sample in self.samples if sample.split == name]
