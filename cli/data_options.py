@@ -1,0 +1,74 @@
+"""The options of every command that reads a data set."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+
+def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def _merges(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    merges = {}
+    for value in values:
+        sources, _, target = value.partition("=")
+        if not sources.strip() or not target.strip():
+            raise click.BadParameter(f"{value!r} should look like OLD=NEW or OLD1,OLD2=NEW.")
+        merges |= {source.strip(): target.strip() for source in sources.split(",")}
+    return merges
+
+
+FLAGS: dict[str, dict[str, Any]] = {
+    "images": {"metavar": "DIR", "default": "", "help": "The folder of images, if DATA has several."},
+    "labels": {"metavar": "PATH", "default": "", "help": "The file or folder of labels, if DATA has several."},
+    "format": {
+        "metavar": "NAME",
+        "default": "",
+        "help": "The label format: coco, labelme, voc, yolo, masks, mvtec, csv or folders.",
+    },
+    "clean_class": {
+        "metavar": "NAME",
+        "multiple": True,
+        "callback": _names,
+        "help": "A class that means no defect, besides good, OK and the like.",
+    },
+    "drop": {"metavar": "NAME", "multiple": True, "callback": _names, "help": "A class to leave out."},
+    "merge": {"metavar": "OLD=NEW", "multiple": True, "callback": _merges, "help": "Rename or merge classes."},
+    "class_from_name": {
+        "metavar": "PATTERN",
+        "default": "",
+        "help": "Take the class from the file name, such as '^([A-Za-z]+)_'.",
+    },
+    "group_by": {
+        "metavar": "PATTERN",
+        "default": "",
+        "help": r"Keep photos in one split where this matches the same text in their paths, such as 'part\d+'.",
+    },
+    "line_width": {
+        "metavar": "PX",
+        "type": click.IntRange(1, 1000),
+        "default": 5,
+        "show_default": True,
+        "help": "The width of a labelled line.",
+    },
+    "unlabelled_clean": {"is_flag": True, "help": "Take images that have no label as clean."},
+    "skip_bad": {"is_flag": True, "help": "Leave out unreadable and wrongly labelled files, and go on."},
+}
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags, and pass them to the command as one keyword, `options`."""
+
+    @functools.wraps(command)
+    def wrapper(*args: Any, **keywords: Any) -> Any:
+        from tfdefect.datasets.options import DataOptions
+
+        options = DataOptions(**{name: keywords.pop(name) for name in FLAGS})
+        return command(*args, options=options, **keywords)
+
+    for name, settings in reversed(FLAGS.items()):
+        wrapper = click.option("--" + name.replace("_", "-"), **settings)(wrapper)  # type: ignore[assignment]
+    return wrapper

@@ -1,0 +1,54 @@
+"""The settings that settle what a data set's own files leave open."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from tfdefect.errors import TfdefectError
+
+CLASS_OPTIONS = ("clean_class", "drop", "merge", "line_width")
+
+
+class DataOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    """Each field is the command-line option of the same name. An empty value means "work it out"."""
+
+    images: str = ""
+    """The folder of images, within the data set."""
+    labels: str = ""
+    """The file or folder of labels, within the data set."""
+    format: str = ""
+    clean_class: list[str] = field(default_factory=list)
+    """Classes or folders that mean "no defect", besides the usual names."""
+    drop: list[str] = field(default_factory=list)
+    """Classes to leave out."""
+    merge: dict[str, str] = field(default_factory=dict)
+    """Old class name to new class name."""
+    class_from_name: str = ""
+    """A regular expression that finds the class in a file's name."""
+    group_by: str = ""
+    """A regular expression that finds the part in a file's path. All photos of a part stay in one split."""
+    skip_bad: bool = False
+    """Leave out the files that have blocking problems, in place of stopping."""
+    line_width: Annotated[int, Meta(ge=1, le=1000)] = 5
+    """The width in pixels of a labelled line or point."""
+    unlabelled_clean: bool = False
+    """Take images that have no label as clean."""
+
+
+DEFAULT_OPTIONS = DataOptions()
+
+
+def class_options(options: DataOptions) -> dict[str, Any]:
+    """The options that a model remembers, so that other data is read as its training data was."""
+    values = {name: getattr(options, name) for name in CLASS_OPTIONS}
+    return {name: value for name, value in values.items() if value != getattr(DEFAULT_OPTIONS, name)}
+
+
+def with_class_options(options: DataOptions, reading: dict[str, Any]) -> DataOptions:
+    """Fill in, from what a model remembers, the options that the user left unset."""
+    remembered = {name: value for name, value in reading.items() if name in CLASS_OPTIONS}
+    try:
+        return msgspec.convert(msgspec.to_builtins(options) | remembered | class_options(options), DataOptions)
+    except msgspec.ValidationError as error:
+        raise TfdefectError(f"The model's data options cannot be read ({error}).") from error
