@@ -1,0 +1,57 @@
+"""Small pieces of geometry that the decoders and the rules share."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tfdefect.defects import Box, Mask
+
+
+def runs(flags: np.ndarray, offset: int = 0) -> list[tuple[int, int]]:
+    """The start and stop of each stretch of true values."""
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    edges = ((padded[1:] != padded[:-1]).nonzero()[0] + offset).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def groups(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
+    """The sets of indices that the links connect."""
+    parents = list(range(count))
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = index = parents[parents[index]]
+        return index
+
+    for first, second in links:
+        parents[root(first)] = root(second)
+    members = defaultdict(list)
+    for index in range(count):
+        members[root(index)].append(index)
+    return list(members.values())
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def overlap(first: Box, second: Box) -> bool:
+    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
+
+
+def empty_mask(x: float, y: float) -> Mask:
+    return Mask.of(np.zeros((0, 0), bool), int(x), int(y))
+
+
+def union(masks: Sequence[Mask]) -> Mask:
+    solid = [mask for mask in masks if mask.area] or masks[:1]
+    if len(solid) == 1:
+        return solid[0]
+    left, top, right, bottom = map(int, enclosing(mask.box for mask in solid))
+    canvas = np.zeros((bottom - top, right - left), bool)
+    for mask in solid:
+        canvas[mask.y - top :, mask.x - left :][: mask.height, : mask.width] |= mask.pixels
+    return Mask.of(canvas, left, top)

@@ -1,0 +1,55 @@
+"""From whatever names a model to an inspector."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+
+from tfdefect.errors import TfdefectError
+from tfdefect.inspection import store
+from tfdefect.inspection.backends import Backend
+from tfdefect.inspection.inspector import Inspector
+from tfdefect.inspection.rules import Rules, read_rules
+
+
+def load(model: store.Model, rules: Rules | Path | str | None = None, threads: int | None = None) -> Inspector:
+    """Load a run folder, a .tflite file, a SavedModel folder or its parent, or a TF Serving URL.
+
+    `rules`, or the file that it names, replaces those stored in the model. `threads` defaults to every core.
+    """
+    if isinstance(rules, str | Path):
+        rules = read_rules(rules)
+    if threads is not None:
+        if threads < 1:
+            raise TfdefectError(f"threads must be at least 1; got {threads}.")
+        cv2.setNumThreads(threads)
+    if store.is_url(model):
+        from tfdefect.inspection.backends.serving import ServingBackend
+
+        server = ServingBackend(str(model))
+        return Inspector(server.spec, server, rules, threads)
+    kind, path = store.locate(model)
+    if kind == "tflite":
+        from tfdefect.inspection.backends.litert import LiteRTBackend
+
+        flatbuffer, spec = store.unpack_tflite(path)
+        return Inspector(spec, LiteRTBackend(flatbuffer, threads), rules, threads)
+
+    spec = store.read_spec(path)
+    if rules is not None:
+        rules.check(spec)  # before the seconds that TensorFlow takes to load
+    if find_spec("tensorflow") is None:
+        raise TfdefectError(
+            f"{path} is a {'run folder' if kind == 'run' else 'SavedModel'}, which needs TensorFlow, and that is not "
+            "installed here. Where it is, run `tfdefect export RUN --format tflite`, and use that file."
+        )
+    backend: Backend
+    if kind == "run":
+        from tfdefect.inspection.backends.run import RunBackend
+
+        backend = RunBackend(path, spec, threads)
+    else:
+        from tfdefect.inspection.backends.savedmodel import SavedModelBackend
+
+        backend = SavedModelBackend(path, threads)
+    return Inspector(spec, backend, rules, threads)

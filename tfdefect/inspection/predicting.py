@@ -1,0 +1,94 @@
+"""Verdicts for files and folders, with the files that go with them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from tfdefect.errors import TfdefectError
+from tfdefect.images import find_images
+from tfdefect.inspection.backends.serving import ServerDownError
+from tfdefect.inspection.judgement import Judgement
+from tfdefect.inspection.loading import load
+from tfdefect.inspection.parallel import ordered_map
+from tfdefect.inspection.rules import Rules
+from tfdefect.inspection.store import Model
+from tfdefect.inspection.table import table_writer
+from tfdefect.progress import track
+
+Paths = str | Path | Iterable[str | Path]
+
+
+def list_images(images: Paths) -> list[Path]:
+    named = [images] if isinstance(images, str | Path) else list(images)
+    if not (paths := find_images(named)):
+        raise TfdefectError(f"There are no PNG, JPEG, BMP, TIFF or WebP images in {', '.join(map(str, named))}.")
+    return paths
+
+
+def predict(
+    model: Model,
+    images: Paths,
+    rules: Rules | Path | str | None = None,
+    min_score: float | None = None,
+    csv: Path | str | None = None,
+    masks: Path | str | None = None,
+    overlays: Path | str | None = None,
+    threads: int | None = None,
+) -> list[Judgement]:
+    """Inspect image files and folders, as `tfdefect predict` does. Each result's `as_json()` is its JSON line."""
+    return list(predict_each(model, images, rules, min_score, csv, masks, overlays, threads))
+
+
+def predict_each(
+    model: Model,
+    images: Paths,
+    rules: Rules | Path | str | None = None,
+    min_score: float | None = None,
+    csv: Path | str | None = None,
+    masks: Path | str | None = None,
+    overlays: Path | str | None = None,
+    threads: int | None = None,
+) -> Iterator[Judgement]:
+    """As `predict`, yielding each result once its files are written. The CSV appears after the last."""
+    paths = list_images(images)
+    folders = {kind: Path(folder) for kind, folder in (("mask", masks), ("overlay", overlays)) if folder is not None}
+    with ExitStack() as stack:
+        add_row = stack.enter_context(table_writer(Path(csv))) if csv is not None else None
+        for result in _results(model, paths, rules, min_score, folders, threads):
+            if add_row:
+                add_row(result)
+            yield result
+
+
+def _results(
+    model: Model,
+    paths: list[Path],
+    rules: Rules | Path | str | None,
+    min_score: float | None,
+    folders: dict[str, Path],
+    threads: int | None,
+) -> Iterator[Judgement]:
+    try:
+        inspector = load(model, rules, threads)
+    except ServerDownError as error:
+        return iter([Judgement(str(path), "error", (str(error),), "") for path in paths])
+    if not folders:
+        return track(inspector.inspect_all(paths, min_score), "Inspecting", len(paths))
+
+    from tfdefect.inspection.pictures import Pictures, source_mark
+
+    spec = inspector.spec
+    if "mask" in folders and spec.task in ("classify", "detect"):
+        raise TfdefectError(f"A {spec.network} model gives no masks. Ask for overlays instead.")
+    # Where the pictures go among the images, those of an earlier run are not parts to inspect.
+    outputs = [folder.absolute() for folder in folders.values()]
+    paths = [p for p in paths if not (any(map(p.absolute().is_relative_to, outputs)) and source_mark(p))] or paths
+    writers = [Pictures(kind, folder, paths, spec.classes) for kind, folder in folders.items()]
+
+    def write(result: Judgement) -> Judgement:
+        for writer in writers:
+            writer.write(result)
+        return result
+
+    workers = 1 if spec.input.tiled else inspector.threads  # one scan's pictures at a time
+    return track(ordered_map(write, inspector.inspect_all(paths, min_score), workers), "Inspecting", len(paths))
