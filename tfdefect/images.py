@@ -86,10 +86,12 @@ def _check_size(width: int, height: int) -> None:
 def _decode_with_pillow(path: Path, name: str) -> Stored:
     # The plugin is called directly: Image.open would apply Pillow's lower, process-wide limit on pixels.
     open_image = getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
+    if name == "Png":  # decoding alone skips the checksums
+        with open_image(path) as image:
+            _check_size(*image.size)
+            image.verify()
     with open_image(path) as image:
         _check_size(*image.size)
-        image.verify()
-    with open_image(path) as image:
         deep_colour = name == "Png" and image.mode in ("RGB", "RGBA") and "16" in image.tile[0].args
         image.load()
         orientation = image.getexif().get(_ORIENTATION_TAG, 1)
@@ -125,7 +127,11 @@ def _decode_tiff(path: Path) -> Stored:
             raise ValueError("the file is truncated")
         page = tiff.pages.first
         _check_size(page.imagewidth, page.imagelength)
-        if page.samplesperpixel > 4 or page.imagedepth > 1 or any(other.shape == page.shape for other in tiff.pages[1:2]):
+        if (
+            page.samplesperpixel > 4
+            or page.imagedepth > 1
+            or any(other.shape == page.shape for other in tiff.pages[1:2])
+        ):
             raise ValueError("it holds several images or bands; save each as a file of its own")
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > path.stat().st_size:
             raise ValueError("the file is truncated")

@@ -1,0 +1,52 @@
+"""Reading a class, or "clean", from the folders above an image, at whatever depth they give it."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from tfdefect.datasets import names
+from tfdefect.datasets.tree import Tree
+
+
+class FolderClasses:
+    def __init__(self, tree: Tree, files: list[Path]) -> None:
+        self.tree = tree
+        chains = {tree.place(file).folders for file in files}
+        children = defaultdict(set)
+        for chain in chains:
+            for depth, name in enumerate(chain):
+                children[chain[:depth]].add(name)
+        self.clean = {
+            (*parent, name)
+            for parent, rivals in children.items()
+            for name in names.clean_names(rivals, tree.options.clean_class)
+        }
+        self.clean_depths = {len(chain) - 1 for chain in self.clean}
+        # Names that differ only in a number (kos01, kos02, 2024-05-01) are parts or batches sooner than classes.
+        series = defaultdict(set)
+        for name in set().union(*children.values()):
+            series[re.sub(r"\d+", "", name)].add(name)
+        self.numbered = {name for group in series.values() if len(group) > 1 for name in group}
+        self.everywhere = set.intersection(*map(set, chains - {()} or {()})) if chains else set()
+
+    def is_clean(self, file: Path) -> bool:
+        chain = self.tree.place(file).folders
+        return any(chain[:depth] in self.clean for depth in range(1, len(chain) + 1))
+
+    def class_of(self, file: Path, loosely: bool = False) -> str | None:
+        """The folder beside the clean one if that names a kind of defect, else the deepest that does.
+
+        `loosely` also accepts a folder such as `NG`, `3`, or the only one that there is.
+        """
+        chain = self.tree.place(file).folders
+        telling = [name for name in chain if name not in self.everywhere and not names.means_defective(name)]
+        named = [name for name in telling if name not in self.numbered]
+        beside_clean = [name for depth, name in enumerate(chain) if depth in self.clean_depths and name in telling]
+        choices = [name for name in beside_clean if loosely or name in named] or named
+        if loosely:
+            choices = choices or list(filter(names.means_defective, chain)) or telling or list(chain)
+        return _without_plain_words(choices[-1]) if choices else None
+
+
+def _without_plain_words(name: str) -> str:
+    return re.sub(r"(?i)[\s_\-]+(images|imgs|masks|train|val|test)$|^(train|val|test)[\s_\-]+", "", name)

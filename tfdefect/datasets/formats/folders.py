@@ -1,0 +1,33 @@
+"""Class folders, or the class in each file's name."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from tfdefect.datasets import names
+from tfdefect.datasets.folder_classes import FolderClasses
+from tfdefect.datasets.reading import Entry, Log
+from tfdefect.datasets.shapes import Labels
+from tfdefect.datasets.tree import Tree
+
+
+def find(tree: Tree) -> list[Path]:
+    return [photo for photo in tree.photos if tree.options.class_from_name or tree.place(photo).folders]
+
+
+def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
+    """Clean folders yield nothing: they mark images as clean in every format alike."""
+    folders = FolderClasses(tree, files)
+    for photo in files:
+        label = class_from_name(tree, photo) if tree.options.class_from_name else folders.class_of(photo, loosely=True)
+        if label and not folders.is_clean(photo):
+            yield Entry(photo, photo, partial(_draw, label))
+
+
+def class_from_name(tree: Tree, photo: Path) -> str | None:
+    pattern = tree.options.class_from_name
+    return names.find_pattern(pattern, "--class-from-name", photo.stem, photo.name) if pattern else None
+
+
+def _draw(label: str, labels: Labels) -> None:
+    labels.add(label)

@@ -1,0 +1,114 @@
+"""What the values in one mask file mean: black and white, class numbers, grey levels or colours."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tfdefect import images
+from tfdefect.datasets.shapes import LabelError
+from tfdefect.defects import Mask
+
+WHITE = 255
+LARGEST_INDEX = 32
+"""Grey values up to this are class numbers, beside which 255 means ignore. Larger ones are levels made to be seen."""
+MOST_VALUES = 24
+_BLENDED = "blends several classes, as lossy or smoothed masks do. Save it from the labelling tool as a PNG."
+
+
+@dataclass(frozen=True, slots=True)
+class MaskFile:
+    width: int
+    height: int
+    layers: dict[int | str, Mask] = field(default_factory=dict)
+    """By grey value, palette index or `#rrggbb`."""
+    indexed: bool = False
+    """Whether the file itself shows that its values are class numbers."""
+    faint: bool = False
+    """Whether it has marks, but none bright enough to count."""
+
+
+def read_mask(path: Path) -> MaskFile:
+    stored = images.decode(path)
+    pixels = images.upright(stored.pixels, stored.orientation)
+    height, width = pixels.shape[:2]
+    if stored.palette is not None and _holds_indices(pixels[..., 0], stored.palette):
+        layers = _layers(pixels[..., 0])
+        white_only = set(layers) == {WHITE} and stored.palette[WHITE].min() == 255
+        return MaskFile(width, height, layers, indexed=not white_only)
+    pixels = _flatten(pixels if stored.palette is None else stored.palette[pixels[..., 0]])
+    if not pixels.any():
+        return MaskFile(width, height)
+    grey = np.ascontiguousarray(pixels[..., 0]) if pixels.shape[2] == 1 else pixels.max(axis=2)
+    if pixels.shape[2] == 3:
+        colours = pixels.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
+        if not stored.lossy and not _is_soft(grey):
+            return MaskFile(width, height, {f"#{key:06x}": mask for key, mask in _layers(colours).items()})
+        grey = _brightness_of_one_colour(pixels, grey)
+    if stored.lossy or _is_soft(grey):
+        if _has_middle_plateau(grey) or (stored.lossy and grey.max() <= 127):
+            raise LabelError(_BLENDED)
+        cut = Mask.of(grey > 127)
+        return MaskFile(width, height, {WHITE: cut} if cut.area else {}, faint=not cut.area)
+    layers = _layers(grey)
+    others = [int(value) for value in layers if value != WHITE]
+    return MaskFile(width, height, layers, indexed=bool(others) and max(others) <= LARGEST_INDEX)
+
+
+def _holds_indices(indices: np.ndarray, palette: np.ndarray) -> bool:
+    """An optimiser also writes palettes, in any order; a labelling tool puts the background first."""
+    used = np.flatnonzero(np.bincount(indices.ravel(), minlength=256))
+    black = used[~palette[used].any(axis=1)]
+    grey = (palette == palette[:, :1]).all()
+    return not (palette[0].any() and len(black)) and not (grey and (len(used) > 3 or palette[1, 0] == 1))
+
+
+def _flatten(pixels: np.ndarray) -> np.ndarray:
+    """uint8 grey or RGB on black. Where only the alpha channel has a shape, that is the mask."""
+    if pixels.dtype != np.uint8:
+        pixels = (pixels >> (images.bit_depth(pixels) - 8) if pixels.max() > 255 else pixels).astype(np.uint8)
+    colour = images.visible_pixels(images.Stored(pixels))
+    if pixels.shape[2] in (1, 3) or pixels[..., -1].min() == pixels[..., -1].max() > 0:
+        return colour
+    alpha = pixels[..., -1:]
+    if not alpha.any():  # an unused alpha channel, unless one flat colour lies under it
+        return colour * np.uint8((colour != colour[0, 0]).any())
+    opaque = alpha > alpha.max() // 2
+    return colour * opaque if (colour * opaque).any() else opaque * np.uint8(WHITE)
+
+
+def _is_soft(grey: np.ndarray) -> bool:
+    """Whether the values between black and the peak are mostly slopes, as on an edge, and not areas of their own."""
+    between = (grey > 0) & (grey < max(grey.max(), WHITE))
+    values = grey[between]
+    if not len(values) or values.max() <= LARGEST_INDEX:
+        return False
+    if values.max() == grey.max():  # the peak is not white, so leave its own area out
+        between &= grey < grey.max()
+    summits = between & (grey == cv2.dilate(grey, np.ones((3, 3), np.uint8)))
+    return 2 * np.count_nonzero(summits) < np.count_nonzero(between)
+
+
+def _has_middle_plateau(grey: np.ndarray) -> bool:
+    square = np.ones((5, 5), np.uint8)
+    low, high = cv2.erode(grey, square), cv2.dilate(grey, square)
+    return np.count_nonzero((low > 40) & (high < 200) & (high - low < 12)) > 16
+
+
+def _brightness_of_one_colour(pixels: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    """Scale a soft mask that was drawn in one colour to white."""
+    inner = cv2.erode(grey, np.ones((5, 5), np.uint8)) > 48
+    if inner.any():
+        colours = pixels[inner].astype(int)
+        if (np.abs(colours - np.median(colours, axis=0)).max(axis=1) > 80).mean() > 0.03:
+            raise LabelError(_BLENDED)
+    peak = np.median(grey[inner]) if inner.any() else grey.max()
+    return cv2.convertScaleAbs(grey, alpha=WHITE / max(float(peak), 64))
+
+
+def _layers(values: np.ndarray) -> dict[int | str, Mask]:
+    used = np.unique(values[values > 0]).tolist()
+    if len(used) > MOST_VALUES and max(set(used) - {WHITE}) > 2 * len(used):
+        raise LabelError(f"has {len(used)} different values: it is a photo, or it {_BLENDED}")
+    return {value: Mask.of(values == value) for value in used}

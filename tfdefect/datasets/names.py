@@ -1,0 +1,89 @@
+"""What the words in folder, file and class names usually mean."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+
+from tfdefect.datasets.sample import Split
+from tfdefect.errors import TfdefectError
+
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(["train", "training", "trainval", "trainset", "训练集"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "valset", "dev", "验证集"], "val"),
+    **dict.fromkeys(["test", "testing", "testset", "测试集"], "test"),
+}
+MASK_WORD = re.compile(
+    "masks?|labels?|lables?|lab|annotations?|annos?|annot|anns?|gts?|groundtruths?|truths?|segs?|segmentations?|targets?"
+)
+_PLAIN_WORD = re.compile(
+    "images?|imgs?|photos?|pictures?|pics?|jpe?g|png|bmp|tiff?|xmls?|jsons?|txts?|data|dataset|sets?|dir|raw|ground|图片"
+)
+_CLEAN = re.compile(
+    "good|goodparts?|ok|okay|free|normal|clean|pass|passed|negative|background|intact|flawless|uncracked"
+    "|(no|non|not|without)(defect|fault|crack|anomaly|damage)(s|ive|y|ed)?|(defect|fault)(free|less)"
+    "|良品|正常|合格|无缺陷|无瑕疵"
+)
+_DEFECTIVE = re.compile("defect(s|ive)?|def|bad|ng|nok|notok|anomal(y|ies|ous)|abnormal|fail|faulty|positive|不良品?")
+_NEGATIONS = {"no", "non", "not"}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def class_key(name: str) -> str:
+    """Equal for names that differ only in case or spacing."""
+    return re.sub(r"[\s_\-]+", "", fold(name)) or name
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`NODefect_images2` gives no, defect, images and 2."""
+    return tuple(word.casefold() for word in _WORD.findall(unicodedata.normalize("NFC", name)))
+
+
+@lru_cache(maxsize=4096)
+def own_words(name: str) -> tuple[str, ...]:
+    """The words of a folder's name that say more than "images", "labels" or "train"."""
+    name = re.sub(r"(?i)(?<=segmentation)[\W_]*class", "", name)
+    rest = [word for word in words(name) if not (word in SPLITS or _PLAIN_WORD.fullmatch(word) or is_mask_word(word))]
+    return () if named_split(name) and all(map(str.isdigit, rest)) else tuple(rest)
+
+
+def is_mask_word(word: str) -> bool:
+    return MASK_WORD.fullmatch(word) is not None
+
+
+def named_split(name: str) -> Split | None:
+    return next((SPLITS[word] for word in words(name) if word in SPLITS), None)
+
+
+def means_defective(name: str) -> bool:
+    """Whether a name says that there is a defect, but not which."""
+    return _DEFECTIVE.fullmatch("".join(own_words(name))) is not None
+
+
+def clean_names(names: Collection[str], chosen: Collection[str]) -> set[str]:
+    """Those of some rival names that mean "no defect". Words that all share do not count: `ok_front`, `def_front`."""
+    shared = set.intersection(*(set(own_words(name)) for name in names)) - _NEGATIONS if len(names) > 1 else set()
+    keys = set(map(class_key, chosen))
+
+    def is_clean(name: str) -> bool:
+        own = [word for word in own_words(name) if not word.isdigit()]
+        forms = "".join(own), "".join(word for word in own if word not in shared)
+        # `missing_label` and `free_mask` are defects, so a word such as "label" may not be passed over.
+        usual = any(map(_CLEAN.fullmatch, forms)) and not any(map(is_mask_word, set(words(name)) - shared))
+        return usual or class_key(name) in keys
+
+    return set(filter(is_clean, names))
+
+
+def find_pattern(pattern: str, option: str, *texts: str) -> str | None:
+    """What a user's regular expression, or its groups, match in the first text that it matches."""
+    try:
+        match = next(filter(None, (re.search(pattern, text) for text in texts)), None)
+    except re.error as error:
+        raise TfdefectError(f"{option} {pattern!r} is not a regular expression: {error}.") from error
+    return ("_".join(filter(None, match.groups())) or match.group() or None) if match else None

@@ -1,0 +1,138 @@
+"""Turning the shapes of any label format into defects, with the same checks for all."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from tfdefect.defects import Box, Defect, Mask
+
+SLACK = 1.5
+"""Pixels by which a shape may pass the image's edge without a warning, as tools round and count differently."""
+
+
+class LabelError(Exception):
+    """A label that would be wrong or lost. The text continues a sentence that begins with the file's name."""
+
+    def __init__(self, text: str, kind: str = "bad label") -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+@dataclass
+class Labels:
+    """The labels of one image, which a reader adds shape by shape."""
+
+    width: int
+    height: int
+    line_width: int = 5
+    turned: bool = False
+    """Whether an EXIF tag turned the image by a quarter."""
+    defects: list[Defect] = field(default_factory=list)
+    ignore: Mask | None = None
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+
+    def expect_size(self, width: Any, height: Any) -> None:
+        """Check the size that a label file states. Tools write 0 or nothing when they do not know it."""
+        stated = round(float(width or 0)), round(float(height or 0))
+        if all(stated) and stated != (self.width, self.height):
+            cause = "Label the image at its present size."
+            if self.turned and stated == (self.height, self.width):
+                cause = "The image has an EXIF rotation that the labelling tool ignored: remove that tag."
+            raise LabelError(
+                f"is for {stated[0]}×{stated[1]} pixels, but its image has {self.width}×{self.height}. {cause}",
+                "size mismatch",
+            )
+
+    def add(self, label: Any, box: Box | None = None, mask: Mask | None = None) -> None:
+        name = "" if label is None else str(label).strip()
+        if not name:
+            raise LabelError("has a shape with no class name.")
+        if mask is not None and not mask.area:
+            raise LabelError(f"has a shape of {name!r} that covers no pixel of the image.", "outside the image")
+        self.defects.append(Defect(name, box if mask is None else mask.box, mask))
+
+    def add_box(self, label: Any, corners: Sequence[Any]) -> None:
+        self.add(label, self.box(corners))
+
+    def box(self, corners: Sequence[Any]) -> Box:
+        """A box from any two opposite corners. One thinner than a pixel is widened, never dropped."""
+        x1, y1, x2, y2 = map(float, corners)
+        if not math.isfinite(x1 + y1 + x2 + y2):
+            raise LabelError("has a coordinate that is not a finite number.")
+        (left, right), (top, bottom) = sorted((x1, x2)), sorted((y1, y2))
+        self._check_inside(left, top, right, bottom)
+        left, top = min(max(left, 0), self.width - 1), min(max(top, 0), self.height - 1)
+        right, bottom = min(max(right, left + 1), self.width), min(max(bottom, top + 1), self.height)
+        return float(left), float(top), float(right), float(bottom)
+
+    def polygon(self, points: Any) -> Mask:
+        corners, canvas, origin = self._canvas(points, 0)
+        return Mask.of(cv2.fillPoly(canvas, [corners], 1), *origin)
+
+    def line(self, points: Any) -> Mask:
+        """A line through the points, or a dot if there is one."""
+        corners, canvas, origin = self._canvas(points, self.line_width)
+        path = np.concatenate([corners, corners[-1:]])
+        return Mask.of(cv2.polylines(canvas, [path], False, 1, self.line_width), *origin)
+
+    def circle(self, centre: Any, rim: Any) -> Mask:
+        radius = round(min(math.dist(centre, rim), self.width + self.height))
+        corners, canvas, origin = self._canvas([centre], radius)
+        return Mask.of(cv2.circle(canvas, corners[0].tolist(), radius, 1, cv2.FILLED), *origin)
+
+    def patch(self, pixels: np.ndarray, x: int, y: int) -> Mask:
+        """A piece of mask whose top left corner lies at (x, y)."""
+        self._check_inside(x, y, x + pixels.shape[1], y + pixels.shape[0])
+        return Mask.of(pixels[max(-y, 0) : self.height - y, max(-x, 0) : self.width - x], max(x, 0), max(y, 0))
+
+    def _canvas(self, points: Any, margin: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+        """Whole-pixel points on a canvas just large enough for them, and that canvas's place in the image."""
+        exact = np.asarray(points, float).reshape(-1, 2)
+        if not exact.size or not (np.abs(exact) < 1e6).all():
+            raise LabelError("has a shape with no points, or with a coordinate that no image has.")
+        self._check_inside(*exact.min(0), *exact.max(0))
+        corners, last = np.round(exact).astype(np.int32), [self.width - 1, self.height - 1]
+        corners -= (corners.min(0) - last).clip(min=0).astype(np.int32)  # a shape that lies along the far edge
+        low, high = (corners.min(0) - margin).clip(0, last), (corners.max(0) + margin).clip(0, last)
+        canvas = np.zeros((high - low + 1)[::-1], np.uint8)
+        return (corners - low).astype(np.int32), canvas, (int(low[0]), int(low[1]))
+
+    def _check_inside(self, left: float, top: float, right: float, bottom: float) -> None:
+        if min(left, top) < -SLACK or right > self.width + SLACK or bottom > self.height + SLACK:
+            shape = f"has a shape at ({left:g}, {top:g}, {right:g}, {bottom:g})"
+            image = f"outside the {self.width}×{self.height} image"
+            if right <= 0 or bottom <= 0 or left >= self.width or top >= self.height:
+                raise LabelError(f"{shape}, wholly {image}.", "outside the image")
+            self.warnings.append(("partly outside the image", f"{shape}, partly {image}; it is cut at the edge."))
+
+
+def union(masks: Sequence[Mask]) -> Mask:
+    masks = [mask for mask in masks if mask.area] or masks[:1]
+    if len(masks) == 1:
+        return masks[0]
+    boxes = np.array([mask.box for mask in masks], int)
+    (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
+    canvas = np.zeros((bottom - top, right - left), bool)
+    for mask in masks:
+        canvas[mask.y - top :, mask.x - left :][: mask.height, : mask.width] |= mask.pixels
+    return Mask.of(canvas, left, top)
+
+
+def regions(mask: Mask) -> list[Mask]:
+    """The 8-connected parts of a mask."""
+    if not mask.area:
+        return []
+    _, numbers, statistics, _ = cv2.connectedComponentsWithStats(mask.pixels.view(np.uint8), connectivity=8)
+    return [
+        Mask.of(numbers[y : y + height, x : x + width] == number, mask.x + x, mask.y + y)
+        for number, (x, y, width, height, _) in enumerate(statistics[1:].tolist(), 1)
+    ]
+
+
+def filled(box: Box) -> Mask:
+    left, top, right, bottom = (math.floor(edge + 0.5) for edge in box)
+    return Mask.of(np.ones((bottom - top, right - left), bool), left, top)

@@ -1,0 +1,52 @@
+"""A contact sheet: a sample of each class, with the labels as they were read."""
+
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from tfdefect import drawing, images
+from tfdefect.datasets.sample import Dataset, Sample
+from tfdefect.errors import TfdefectError
+
+MOST_IMAGES = 48
+CELL = 320
+COLUMNS = 6
+CAPTION = 24
+GAP = 6
+PAPER = (255, 255, 255)
+
+
+def write_sheet(path: Path, dataset: Dataset) -> None:
+    if not dataset.samples:
+        raise TfdefectError(f"{path} was not written: no image could be read with its labels.")
+    if path.exists():
+        raise TfdefectError(f"{path} exists already. Remove it, or give the sheet another name.")
+    cells = [_cell(sample, dataset) for sample in _choose(dataset)]
+    rows = [cells[start : start + COLUMNS] for start in range(0, len(cells), COLUMNS)]
+    tops = np.cumsum([GAP, *(max(map(len, row)) + GAP for row in rows)])
+    sheet = np.full((tops[-1], len(rows[0]) * (CELL + GAP) + GAP, 3), PAPER, np.uint8)
+    for top, row in zip(tops, rows, strict=False):
+        for column, cell in enumerate(row):
+            sheet[top : top + len(cell), GAP + column * (CELL + GAP) :][:, :CELL] = cell
+    images.write_image(path, sheet)
+
+
+def _choose(dataset: Dataset) -> list[Sample]:
+    """The classes and the clean images take turns, so that rare ones show."""
+    by_class: dict[str, list[Sample]] = {label: [] for label in [*dataset.classes, ""]}
+    for sample in sorted(dataset.samples, key=lambda sample: sample.digest):
+        for label in sample.labels or [""]:
+            by_class[label].append(sample)
+    turns = {sample.path: sample for sample in chain.from_iterable(zip_longest(*by_class.values())) if sample}
+    return sorted(islice(turns.values(), MOST_IMAGES), key=lambda sample: (not sample.defects, sample.labels))
+
+
+def _cell(sample: Sample, dataset: Dataset) -> np.ndarray:
+    picture = drawing.draw_defects(images.read_image(sample.path), sample.defects, dataset.classes, CELL)
+    text = f"{sample.split}{'' if sample.defects else ', clean'}: {sample.path.name}"
+    caption = drawing.text_picture(text, 13, PAPER)[:, :CELL]
+    cell = np.full((len(picture) + CAPTION, CELL, 3), PAPER, np.uint8)
+    cell[: len(picture), : picture.shape[1]] = picture
+    cell[len(picture) :][: len(caption), : caption.shape[1]] = caption
+    return cell
