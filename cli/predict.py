@@ -1,4 +1,5 @@
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,8 @@ def predict(as_json: bool, **options: Any) -> None:
     from tfdefect.inspection import predict_each
 
     verdicts = Counter[str]()
-    for result in predict_each(**options):
+    # In a terminal the lines themselves show the progress, and a bar would be drawn through them.
+    for result in predict_each(**options, progress=not sys.stdout.isatty()):
         verdicts[result.verdict] += 1
         if as_json:
             click.echo(json.dumps(result.as_json()))

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -108,5 +109,8 @@ def test_a_cold_start_is_quiet_and_light():
         "main(['predict', 'm.tflite', 'in', '--json'], standalone_mode=False);"
         "assert not {'tensorflow', 'keras', 'scipy', 'matplotlib', 'rich'} & set(sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    device = os.environ.get("TFDEFECT_DEVICE_VENV")
+    done = subprocess.run(
+        [f"{device}/bin/python" if device else sys.executable, "-c", script], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 2)

@@ -50,11 +50,11 @@ class Size:
     def _along(self) -> float:
         """Follow the middle of the defect, through the centres of cells half as wide as it."""
         stride = math.ceil(math.sqrt(self.mask.area / MOST_PIXELS))
-        points = np.argwhere(self._solid[::stride, ::stride])[:, ::-1] * stride
+        places = np.argwhere(self._solid[::stride, ::stride])[:, ::-1] * stride
         side = max(min(self.width, math.sqrt(self.area) / 4) / 2, math.sqrt(self.area / MOST_CELLS))
-        cells = points // np.maximum(side / np.array(self.pixel), stride)
+        cells = places // np.maximum(side / np.array(self.pixel), stride)
         _, firsts, owners, counts = np.unique(cells @ (1, 1 << 24), True, True, True)
-        points = points * self.pixel
+        points = places * np.array(self.pixel, float)
         middles = np.stack([np.bincount(owners, axis) / counts for axis in points.T], 1).tolist()
         centres = dict(zip(map(tuple, cells[firsts].astype(int).tolist()), middles, strict=True))
         total = 0.0
@@ -111,7 +111,5 @@ def _widest(solid: np.ndarray, pixel: tuple[float, float]) -> float:
     # Square pixels of half the size, so that a circle can be centred between two of the real ones.
     unit = max(min(pixel) / 2, math.sqrt(solid.size * pixel[0] * pixel[1] / (4 * MOST_PIXELS)))
     size = max(round(solid.shape[1] * pixel[0] / unit), 1), max(round(solid.shape[0] * pixel[1] / unit), 1)
-    fine = cv2.copyMakeBorder(
-        cv2.resize(solid, size, interpolation=cv2.INTER_NEAREST_EXACT), *[1] * 4, cv2.BORDER_CONSTANT
-    )
+    fine = np.pad(cv2.resize(solid, size, interpolation=cv2.INTER_NEAREST_EXACT), 1)
     return 2 * unit * float(cv2.distanceTransform(fine, cv2.DIST_L2, cv2.DIST_MASK_PRECISE).max())

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from tfdefect import drawing, images
 from tfdefect.defects import class_map
+from tfdefect.drawing import class_colour, draw_defects, draw_heat
 from tfdefect.files import write_bytes
+from tfdefect.images import read_image
 from tfdefect.inspection.result import Findings, Result
 
 OVERLAY_SIDE = 4096
@@ -63,12 +64,12 @@ class Pictures:
 
     def _mask(self, result: Result, findings: Findings) -> Image.Image:
         picture = Image.fromarray(class_map(result.defects[::-1], self.classes, findings.height, findings.width))
-        colours = [drawing.class_colour(index) for index in range(len(self.classes))]
+        colours = [class_colour(index) for index in range(len(self.classes))]
         picture.putpalette(np.array([(0, 0, 0), *colours], np.uint8).tobytes().ljust(768, b"\0"))
         return picture
 
     def _overlay(self, result: Result, findings: Findings) -> Image.Image:
-        pixels = images.read_image(result.image)
+        pixels = read_image(result.image)
         if findings.heat is not None and result.defects:
-            pixels = drawing.draw_heat(pixels, findings.heat, OVERLAY_SIDE)
-        return Image.fromarray(drawing.draw_defects(pixels, result.defects, self.classes, OVERLAY_SIDE, scores=True))
+            pixels = draw_heat(pixels, findings.heat, OVERLAY_SIDE)
+        return Image.fromarray(draw_defects(pixels, result.defects, self.classes, OVERLAY_SIDE, scores=True))

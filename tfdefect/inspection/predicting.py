@@ -1,8 +1,9 @@
 """Verdicts for files and folders, with the files that go with them."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from tfdefect.errors import TfdefectError
 from tfdefect.images import find_images
@@ -36,25 +37,20 @@ def predict(
     threads: int | None = None,
 ) -> list[Judgement]:
     """Inspect image files and folders, as `tfdefect predict` does. Each result's `as_json()` is its JSON line."""
-    return list(predict_each(model, images, rules, min_score, csv, masks, overlays, threads))
+    each = predict_each(
+        model, images, rules=rules, min_score=min_score, csv=csv, masks=masks, overlays=overlays, threads=threads
+    )
+    return list(each)
 
 
 def predict_each(
-    model: Model,
-    images: Paths,
-    rules: Rules | Path | str | None = None,
-    min_score: float | None = None,
-    csv: Path | str | None = None,
-    masks: Path | str | None = None,
-    overlays: Path | str | None = None,
-    threads: int | None = None,
+    model: Model, images: Paths, *, csv: Path | str | None = None, progress: bool = True, **options: Any
 ) -> Iterator[Judgement]:
-    """As `predict`, yielding each result once its files are written. The CSV appears after the last."""
+    """With the keywords of `predict`, yield each result once its pictures are written. The CSV appears at the end."""
     paths = list_images(images)
-    folders = {kind: Path(folder) for kind, folder in (("mask", masks), ("overlay", overlays)) if folder is not None}
-    with ExitStack() as stack:
-        add_row = stack.enter_context(table_writer(Path(csv))) if csv is not None else None
-        for result in _results(model, paths, rules, min_score, folders, threads):
+    with table_writer(Path(csv)) if csv is not None else nullcontext() as add_row:
+        results = _results(model, paths, **options)
+        for result in track(results, "Inspecting", len(paths)) if progress else results:
             if add_row:
                 add_row(result)
             yield result
@@ -63,17 +59,20 @@ def predict_each(
 def _results(
     model: Model,
     paths: list[Path],
-    rules: Rules | Path | str | None,
-    min_score: float | None,
-    folders: dict[str, Path],
-    threads: int | None,
+    *,
+    rules: Rules | Path | str | None = None,
+    threads: int | None = None,
+    min_score: float | None = None,
+    masks: Path | str | None = None,
+    overlays: Path | str | None = None,
 ) -> Iterator[Judgement]:
     try:
         inspector = load(model, rules, threads)
     except ServerDownError as error:
         return iter([Judgement(str(path), "error", (str(error),), "") for path in paths])
+    folders = {kind: Path(folder) for kind, folder in (("mask", masks), ("overlay", overlays)) if folder is not None}
     if not folders:
-        return track(inspector.inspect_all(paths, min_score), "Inspecting", len(paths))
+        return inspector.inspect_all(paths, min_score)
 
     from tfdefect.inspection.pictures import Pictures, source_mark
 
@@ -91,4 +90,4 @@ def _results(
         return result
 
     workers = 1 if spec.input.tiled else inspector.threads  # one scan's pictures at a time
-    return track(ordered_map(write, inspector.inspect_all(paths, min_score), workers), "Inspecting", len(paths))
+    return ordered_map(write, inspector.inspect_all(paths, min_score), workers)

@@ -1,9 +1,8 @@
 """A line's acceptance rules, read from a TOML file or from a model."""
 
-import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -14,6 +13,7 @@ from tfdefect.errors import TfdefectError
 from tfdefect.inspection.regions import Regions, Stencil
 from tfdefect.spec import Spec, Threshold
 
+Table = TypeVar("Table", bound=Struct)
 Limit = Annotated[float, Meta(ge=0, le=1e12)]
 Pitch = Annotated[float, Meta(ge=1e-9, le=1e6)]
 # Not a tuple: one in a union with a bounded float crashes msgspec 0.23 at the next garbage collection.
@@ -98,15 +98,21 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
 
 def parse_rules(content: dict[str, Any], source: object) -> Rules:
-    try:
-        return msgspec.convert(content, Rules)
-    except msgspec.ValidationError as error:
-        message = str(error).replace("`$.", "`")
-        if "unknown field" in message:
-            table = ClassRule if "`classes[" in message else Regions if "`regions`" in message else Rules
-            table_keys = (Scale if "at `mm_per_pixel`" in message else table).__struct_fields__
-            message += f". The keys there are {', '.join(table_keys)}"
-        raise TfdefectError(f"{source}: {re.sub(r'^Object contains', 'There is an', message)}.") from error
+    def convert(table: object, kind: type[Table], place: str) -> Table:
+        try:
+            return msgspec.convert(table, kind)
+        except msgspec.ValidationError as error:
+            message = str(error).replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
+            if message.startswith("Unknown key") and " - at " not in message:
+                message += f". The keys there are {', '.join(kind.__struct_fields__)}"
+            raise TfdefectError(f"{source}{place}: {message}.") from error
+
+    # The inner tables go first, so that an error can name its table.
+    if isinstance(classes := content.get("classes"), dict):
+        for label, table in classes.items():
+            convert(table, ClassRule, f", [classes.{label}]")
+    convert(content.get("regions") or {}, Regions, ", [regions]")
+    return convert(content, Rules, "")
 
 
 def read_rules(path: Path | str) -> Rules:

@@ -65,6 +65,8 @@ class _Map:
 
     def cells(self, window: Extent) -> tuple[slice, slice]:
         """The part of the grid that a window reads."""
+        if window == self.extent:
+            return slice(0, None), slice(0, None)
         _, above, below, _ = self.taps(0, window[1], window[3])
         _, before, after, _ = self.taps(1, window[0], window[2])
         return slice(above[0], below[-1] + 1), slice(before[0], after[-1] + 1)
@@ -73,7 +75,7 @@ class _Map:
         """Flag the window's rows (axis 0) or columns in which a defect class may win."""
         if self.hot is not None and overlap(self.extent, window):
             rows, columns = self.cells(window)
-            lines = self.hot[rows].any(0) if axis else self.hot[:, columns].any(1)
+            lines = np.logical_or.reduce(self.hot[rows] if axis else self.hot[:, columns], 1 - axis)
             covered, first, second, _ = self.taps(axis, window[1 - axis], window[3 - axis])
             flags[covered] |= lines[first] | lines[second]
 
@@ -164,7 +166,7 @@ def _regions(maps: list[_Map], window: Extent, classes: list[str]) -> Iterator[t
 
 def _touching(pieces: list[tuple[str, float, Mask]], xs: set[int], ys: set[int]) -> Iterator[tuple[int, int]]:
     """Pairs of pieces of one class that meet, if only at a corner, on one of the seams at `xs` and `ys`."""
-    seams = defaultdict(list)
+    seams: dict[tuple[str, int, int], list[tuple[int, int, int]]] = defaultdict(list)
     for index, (label, _, mask) in enumerate(pieces):
         for axis, lines, start, length, offset in (
             (0, ys, mask.y, mask.height, mask.x),
@@ -187,7 +189,7 @@ def find_segments(views: Iterable[View], spec: Spec, width: int, height: int) ->
     live: list[_Map] = []
     pieces: list[tuple[str, float, Mask]] = []
     summits: dict[str, tuple[float, Extent]] = {}
-    xs, ys, faintest, winners = set(), set(), 0.0, set()
+    xs, ys, faintest, winners = set(), set(), 0.0, set[str]()
     for view in views:
         block = view.block
         xs.add(block[0])
