@@ -114,7 +114,7 @@ def draw_part(
     image = grey[..., None] * (METAL if colour else np.ones(1, np.float32))
     taken, defects = np.zeros(shape, bool), []
     for label in labels:
-        extent, change = (_middle(part, shape) for part in DEFECTS[label](rng, size))
+        extent, change = _trimmed(DEFECTS[label](rng, size), shape)
         top, left = rng.integers(np.subtract(shape, extent.shape) + 1)
         window = np.s_[top : top + extent.shape[0], left : left + extent.shape[1]]
         if not taken[window].any():
@@ -126,10 +126,14 @@ def draw_part(
     return (255 * image).clip(0, 255).astype(np.uint8), defects
 
 
-def _middle(patch: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """As much of the patch as fits in the image."""
-    top, left = np.maximum(np.subtract(patch.shape, shape), 0) // 2
-    return patch[top : top + shape[0], left : left + shape[1]]
+def _trimmed(stamp: Stamp, shape: tuple[int, int]) -> Stamp:
+    """As much of the stamp as fits in the image, around a pixel of the defect."""
+    extent, change = stamp
+    solid = np.argwhere(extent >= extent.max() / 2)
+    spare = np.maximum(np.subtract(extent.shape, shape), 0)
+    top, left = (solid[len(solid) // 2] - np.array(shape) // 2).clip(0, spare)
+    window = np.s_[top : top + shape[0], left : left + shape[1]]
+    return extent[window], change[window]
 
 
 def _largest_region(pixels: np.ndarray) -> np.ndarray:

@@ -33,13 +33,6 @@ class Precisions:
     def map50(self) -> float:
         return float(self.curves[:, 0].mean())
 
-    def as_json(self, prefix: str) -> dict[str, Any]:
-        by_class = {
-            name: {"ap50": float(curves[0].mean()), "ap50_95": float(curves.mean())}
-            for name, curves in zip(self.classes, self.curves, strict=True)
-        }
-        return {f"{prefix}map50": self.map50, f"{prefix}map50_95": float(self.curves.mean()), f"{prefix}ap": by_class}
-
 
 def average_precision(
     observations: Sequence[Observation], shape: str, overlaps: Sequence[float] = COCO_OVERLAPS

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tfdefect.errors import TfdefectError
 from tfdefect.evaluation.observation import Observation
 from tfdefect.evaluation.rates import counted, too_few
-from tfdefect.evaluation.strengths import Rows, defect_rows, image_rows
+from tfdefect.evaluation.strengths import Rows, defect_rows, image_rows, per_class, rules_in_force
 from tfdefect.evaluation.threshold_search import Aim, mistakes, search
+from tfdefect.inspection import Rules
 from tfdefect.spec import Spec, Thresholds
 
 PAST_LIMIT = 10**12
@@ -37,27 +37,28 @@ def fit_thresholds(
     max_escape: float | None = None,
     max_overkill: float | None = None,
     escape_cost: float = 5.0,
-    rules: Any = None,
+    rules: Rules | None = None,
 ) -> Thresholds:
     """Minimise `escape_cost` × escapes + overkills, or meet one limit, or meet both with a review band between.
 
     Whatever the images cannot settle keeps its value from `spec`, and is named in the notes.
     """
     check_aim(max_escape, max_overkill, escape_cost)
-    inspected = [each for each in observations if each.inspected]
+    inspected, rules = [each for each in observations if each.trusted], rules_in_force(spec, rules)
     rows = image_rows(inspected, spec.classes, rules)
-    fail = review = np.array([spec.thresholds.fail[label] for label in spec.classes], float)
+    fail, review = per_class(spec)
     cheapest = Aim(lambda escapes, overkills: escape_cost * escapes + overkills, escape_cost, min(escape_cost, 1))
     if not spec.knows_clean:
         fail = review = np.zeros_like(fail)
         notes = [CANNOT_PASS]
     elif not rows.defective.any():
-        fail = review = _move_to_limit(fail, rows, max_overkill)
+        fail = _move_to_limit(fail, rows, max_overkill)
+        review = review if spec.thresholds.review else fail
         notes = ["There are no defective images, so the thresholds could not be calibrated and escapes are unknown."]
     elif rows.defective.all():
         notes = ["There are no clean images, so overkill is unknown and the thresholds could not be calibrated."]
         if spec.task != "classify":
-            fail = search(*defect_rows(inspected, spec.classes), cheapest)
+            fail = search(*defect_rows(inspected, spec.classes, rules), cheapest)
             notes = ["There are no clean images, so the thresholds were fitted per defect and overkill is unknown."]
         fail = review = _move_to_limit(fail, rows, max_escape)
     else:
@@ -66,7 +67,7 @@ def fit_thresholds(
     if spec.knows_clean:
         notes += _outcome_notes(rows, fail, review, max_escape, max_overkill)
     if lost := len(observations) - len(inspected):
-        notes.append(f"{counted(lost, 'image')} could not be inspected, and had no part in the fit.")
+        notes.append(f"The fit left out {counted(lost, 'image')}: unreadable, or unlike the training images.")
     return Thresholds(
         fail=dict(zip(spec.classes, fail.tolist(), strict=True)),
         review={label: float(low) for label, low, high in zip(spec.classes, review, fail, strict=True) if low < high},

@@ -8,6 +8,7 @@ import numpy as np
 from tfdefect.defects import class_map
 from tfdefect.evaluation.observation import Observation, all_classes
 from tfdefect.evaluation.overlap import area
+from tfdefect.evaluation.rates import ratio
 from tfdefect.spec import Spec
 
 
@@ -35,14 +36,10 @@ class Confusion:
         ]
 
 
-def ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
-
-
 def class_probabilities(observation: Observation) -> dict[str | None, float]:
     """A classifier's probabilities, with None for a clean part."""
     scores = observation.result.findings.class_scores if observation.result.findings else {}
-    return {**scores, None: max(1 - sum(scores.values()), 0)} if scores else {}  # type: ignore[dict-item]
+    return dict([*scores.items(), (None, max(1 - sum(scores.values()), 0))]) if scores else {}
 
 
 def named_class(observation: Observation) -> str | None:

@@ -1,13 +1,15 @@
 """A labelled image beside what the inspector made of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from tfdefect.datasets.sample import Sample
-from tfdefect.defects import Defect
+from tfdefect.defects import Defect, Mask
 from tfdefect.inspection import Inspector
 from tfdefect.inspection.result import Result
 from tfdefect.progress import track
+
+MANY_IMAGES = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,11 @@ class Observation:
         return self.result.findings is not None
 
     @property
+    def trusted(self) -> bool:
+        """Whether the scores decide the verdict: the image was inspected, and the camera check had no doubt."""
+        return self.result.findings is not None and not self.result.findings.doubts
+
+    @property
     def candidates(self) -> tuple[Defect, ...]:
         """All that the network found, however weak, strongest first."""
         return self.result.findings.defects if self.result.findings else ()
@@ -31,8 +38,24 @@ class Observation:
 
 def observe(inspector: Inspector, samples: Sequence[Sample]) -> list[Observation]:
     """Inspect labelled images exactly as a line would. No pixels are kept."""
-    results = track(inspector.inspect_all([sample.path for sample in samples]), "Inspecting", len(samples))
+    results: Iterable[Result] = track(
+        inspector.inspect_all([sample.path for sample in samples]), "Inspecting", len(samples)
+    )
+    if len(samples) > MANY_IMAGES:
+        results = map(_compact, results)
     return [Observation(sample, result) for sample, result in zip(samples, results, strict=True)]
+
+
+def _compact(result: Result) -> Result:
+    """Replace masks that are made on demand, each of which holds on to a map of floats, with their few bytes."""
+    if result.findings is None or all(type(each.mask) in (Mask, type(None)) for each in result.findings.defects):
+        return result
+    plain = {
+        id(each): replace(each, mask=each.mask and Mask(*(getattr(each.mask, name) for name in Mask.__slots__)))
+        for each in result.findings.defects
+    }
+    findings = replace(result.findings, defects=tuple(plain.values()))
+    return replace(result, defects=tuple(plain[id(each)] for each in result.defects), findings=findings)
 
 
 def all_classes(observations: Sequence[Observation], known: Sequence[str]) -> list[str]:

@@ -1,30 +1,20 @@
 """Rates with exact intervals, and how many images it takes to show one."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 TAIL = 0.025
 """Of a two-sided 95% interval."""
 
 
-@dataclass(frozen=True)
-class Rate:
-    count: int
-    of: int
-    fair: bool = True
-    """False if the images chose the weights or the thresholds, so that no interval would hold."""
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
 
-    @property
-    def value(self) -> float | None:
-        return self.count / self.of if self.of else None
 
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return exact_interval(self.count, self.of) if self.of and self.fair else None
-
-    def as_json(self) -> dict[str, Any]:
-        return {"count": self.count, "of": self.of, "rate": self.value, "interval": self.interval}
+def rate(count: int, total: int, fair: bool) -> dict[str, Any]:
+    """`fair` is false if the images chose the weights or the thresholds, so that no interval would hold."""
+    interval = list(exact_interval(count, total)) if total and fair else None
+    return {"count": count, "of": total, "rate": ratio(count, total), "interval": interval}
 
 
 def exact_interval(count: int, total: int) -> tuple[float, float]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 NOTHING = -1.0
-"""The score of a class that was not found: no threshold reaches it."""
-PLACES_IN_GAP = np.linspace(0.2, 0.8, 7)
-"""Thresholds are tried well inside the gaps between scores, never on a score."""
+"""The score of a class that was not found: it reaches no threshold."""
+CERTAIN = 2.0
+"""The score of a defect that a rule rejects whatever the thresholds are."""
 MOST_FINALISTS = 200
 LEAST_EVIDENCE = 3
 """A class leaves the shared threshold only if that puts this many rows right..."""
@@ -33,6 +33,11 @@ def logit(scores: np.ndarray | float) -> np.ndarray:
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits.clip(-60, 60)))
+
+
+def _warp(scores: np.ndarray) -> np.ndarray:
+    """The scale on which gaps are measured: logits, drawn in at the ends, where 0.9999 says little more than 0.99."""
+    return np.arcsinh(logit(scores))
 
 
 def mistakes(scores: np.ndarray, defective: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -61,11 +66,12 @@ def search(scores: np.ndarray, truth: np.ndarray, defective: np.ndarray, aim: Ai
 def _best(bad: np.ndarray, good: np.ndarray, aim: Aim, other_overkills: int = 0) -> float:
     """The cheapest threshold; among near equals, the one that stays cheapest when each score is blurred a little."""
     bad, good = np.sort(bad), np.sort(good)
-    blurred = [logit(side[side > NOTHING]) for side in (bad, good)]
+    blurred = [_warp(side[(side > NOTHING) & (side < CERTAIN)]) for side in (bad, good)]
     seen = np.concatenate(blurred)
-    edges = np.unique([*seen, seen.min(initial=-2) - 1, seen.max(initial=2) + 1])
-    places = edges[:-1, None] + np.diff(edges)[:, None] * PLACES_IN_GAP
-    trials = np.unique(sigmoid(places).round(6))
+    edges = np.unique([*seen, seen.min(initial=-1) - 1, seen.max(initial=1) + 1])
+    # One trial well inside each gap between scores: a third of the way up if an escape costs five overkills.
+    places = edges[:-1] + np.diff(edges) * np.clip(0.5 - 0.1 * np.log(aim.lean), 0.2, 0.8)
+    trials = np.unique(sigmoid(np.sinh(places)).round(6))
     costs = aim.cost(np.searchsorted(bad, trials), len(good) - np.searchsorted(good, trials) + other_overkills)
     finalists = np.flatnonzero(costs <= costs.min() + aim.slack)
     finalists = finalists[:: len(finalists) // MOST_FINALISTS + 1]
@@ -73,7 +79,6 @@ def _best(bad: np.ndarray, good: np.ndarray, aim: Aim, other_overkills: int = 0)
     width = max(0.4 * spread * max(len(seen), 1) ** -0.2, 0.05)
     soft = [
         aim.lean * sigmoid((place - blurred[0]) / width).sum() + sigmoid((blurred[1] - place) / width).sum()
-        for place in logit(trials[finalists])
+        for place in _warp(trials[finalists])
     ]
-    # Without slack the finalists cost the same, and subtracting that keeps the faintest differences in `soft`.
     return float(trials[finalists[np.argmin(costs[finalists] - costs.min() + soft)]])

@@ -1,0 +1,147 @@
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from evaluation_helpers import Contrast, make_spec
+from msgspec.structs import replace
+from tfdefect_cli.main import main
+
+from tfdefect import inspection
+from tfdefect.datasets import load_dataset
+from tfdefect.errors import TfdefectError
+from tfdefect.evaluation import calibrate, evaluate
+from tfdefect.inspection import Inspector
+from tfdefect.inspection.store import read_spec, write_spec
+from tfdefect.spec import SPEC_FILE, Seen, encode_spec
+from tfdefect.synthetic import write_dataset
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("parts"), 60, (64, 64), defects=["pit", "scratch"], defect_size=18)
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    """A run folder whose network is the NumPy one."""
+    folder = tmp_path / "run"
+    folder.mkdir()
+    (folder / "weights.npz").touch()
+    (folder / SPEC_FILE).write_bytes(encode_spec(make_spec(fail=1.0)))
+    monkeypatch.setattr(inspection, "load", lambda path, rules, threads: Inspector(read_spec(path), Contrast(), rules))
+    return folder
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def has_seen(model, data, **roles):
+    dataset = load_dataset(data)
+    digests = {role: [sample.digest for sample in pick(dataset)] for role, pick in roles.items()}
+    write_spec(model, replace(read_spec(model), seen=Seen(**digests)))
+
+
+def test_calibrating_stores_thresholds_that_catch_the_defects(model, data):
+    assert evaluate(model, data["masks"]).escapes > 2
+    result = run("calibrate", model, data["masks"], "--max-escape", "1%")
+    spec = read_spec(model)
+    assert "cannot show 1%" in result.stdout
+    assert spec.thresholds.max_escape == 0.01
+    assert set(spec.seen.tuned) == {sample.digest for sample in load_dataset(data["masks"]).split("val")}
+    figures = json.loads(run("evaluate", model, data["masks"], "--json").stdout)
+    assert (figures["images"], figures["escapes"], figures["overkill"], figures["optimistic"]) == (9, 0, 0, False)
+    assert figures["miou"] > 0.5
+    assert evaluate(model, data["masks"], "val").figures["optimistic"]
+
+
+def test_any_kind_of_label_gives_the_same_verdicts(data):
+    results = {kind: evaluate(Inspector(make_spec(), Contrast()), path, "all").figures for kind, path in data.items()}
+    assert all(figures["verdicts"] == results["masks"]["verdicts"] for figures in results.values())
+    assert [kind for kind, figures in results.items() if "miou" in figures] == ["masks", "instances"]
+    assert results["classes"]["per_defect"] is None
+
+
+def test_seen_images_are_left_out_of_a_test_split(model, data):
+    has_seen(model, data["boxes"], trained=lambda own: own.split("test")[:2], tuned=lambda own: own.split("test")[2:3])
+    figures = evaluate(model, data["masks"]).figures
+    assert (figures["images"], figures["optimistic"]) == (6, False)
+    assert "Left out 2 images that the model was trained on." in figures["notes"]
+    everything = evaluate(model, data["masks"], "all").figures
+    assert (everything["images"], everything["optimistic"], everything["escape_interval"]) == (60, True, None)
+
+
+def test_trained_images_are_refused(model, data):
+    has_seen(model, data["masks"], trained=lambda own: own.samples)
+    before = (model / SPEC_FILE).read_bytes()
+    for job in evaluate, calibrate:
+        with pytest.raises(TfdefectError, match="was trained on all"):
+            job(model, data["masks"])
+    assert (model / SPEC_FILE).read_bytes() == before
+    assert evaluate(model, data["masks"], "train").figures["optimistic"]
+
+
+def test_data_without_splits_goes_by_what_the_model_saw(model, data, tmp_path):
+    photos = shutil.copytree(data["classes"] / "train", tmp_path / "photos")
+    assert evaluate(model, photos).figures["images"] == 42
+    has_seen(model, photos, trained=lambda own: own.samples[::2], tuned=lambda own: own.samples[1::6])
+    assert [evaluate(model, photos, split).figures["images"] for split in ("train", "val", "test")] == [21, 7, 14]
+    has_seen(model, photos, trained=lambda own: own.samples[::2])
+    calibrate(model, photos)
+    assert len(read_spec(model).seen.tuned) == 21
+    assert evaluate(model, photos).figures["optimistic"]
+
+
+def test_the_classes_are_read_as_in_training(data):
+    spec = make_spec(reading={"merge": {"pit": "scratch"}})
+    assert evaluate(Inspector(spec, Contrast()), data["masks"]).figures["per_class"]["pit"]["escapes"]["of"] == 0
+
+
+def test_an_unreadable_image_is_an_error_of_its_own_split(model, data, tmp_path):
+    damaged = shutil.copytree(data["classes"], tmp_path / "damaged")
+    for split in "train", "test":
+        image = next((damaged / split / "pit").iterdir())
+        image.write_bytes(image.read_bytes()[:200])
+    result = run("evaluate", model, damaged, "--json", "--report", tmp_path / "report.html")
+    figures = json.loads(result.stdout)
+    assert (result.exit_code, figures["images"], figures["errors"]) == (0, 9, 1)
+    assert figures["accuracy"] == figures["correct"] / 9
+    assert image.name in (tmp_path / "report.html").read_text()
+
+
+def test_a_dead_back_end_gives_errors_and_a_failing_exit(model, data, monkeypatch):
+    monkeypatch.setattr(Contrast, "__call__", lambda *_: 1 / 0)
+    result = run("evaluate", model, data["masks"], "--json")
+    assert (result.exit_code, json.loads(result.stdout)["errors"]) == (1, 9)
+    assert "no image could be used" in run("calibrate", model, data["masks"]).stderr
+
+
+def test_review_band_and_dry_run(model, data):
+    before = (model / SPEC_FILE).read_bytes()
+    thresholds = json.loads(run("calibrate", model, data["masks"], "--review", "--dry-run", "--json").stdout)
+    assert thresholds["review"]["pit"] < thresholds["fail"]["pit"]
+    assert (model / SPEC_FILE).read_bytes() == before
+
+
+def test_clean_images_alone_cannot_calibrate(model, data, tmp_path):
+    shutil.copytree(data["classes"] / "train" / "good", tmp_path / "photos" / "good")
+    result = run("calibrate", model, tmp_path / "photos")
+    assert result.exit_code == 1 and "no defective images" in result.stderr
+    assert "escapes are unknown" in run("evaluate", model, tmp_path / "photos").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "says"), [("1", "ambiguous"), ("100%", "under 100%"), ("nan", "under"), ("x", "share")]
+)
+def test_an_unclear_limit_is_wrong_usage(text, says):
+    result = run("calibrate", "model", "data", "--max-escape", text)
+    assert result.exit_code == 2 and says in result.stderr
+
+
+def test_a_report_replaces_only_a_report(model, data, tmp_path):
+    for _ in range(2):
+        assert run("evaluate", model, data["masks"], "--report", tmp_path / "report.html").exit_code == 0
+    (tmp_path / "mine.html").write_text("mine")
+    assert "already exists" in run("evaluate", model, data["masks"], "--report", tmp_path / "mine.html").stderr
+    assert (tmp_path / "mine.html").read_text() == "mine"

@@ -1,0 +1,89 @@
+"""Which images to score or calibrate on, given those that the model has already seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tfdefect.datasets import DataOptions, Dataset, Sample, load_dataset
+from tfdefect.datasets.survey import survey
+from tfdefect.datasets.tree import Tree
+from tfdefect.errors import TfdefectError
+from tfdefect.evaluation.rates import counted
+from tfdefect.spec import Seen
+
+SPLITS = ("test", "val", "train", "all")
+
+
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise TfdefectError(f"The split must be one of {', '.join(SPLITS)}, but is {split!r}.")
+
+
+def read_despite_damage(data: Path, options: DataOptions, split: str) -> tuple[Dataset, list[str]]:
+    """The data set, and a message for each unreadable image that may belong to the split. Any other fault raises."""
+    try:
+        return load_dataset(data, options), []
+    except TfdefectError:
+        found = survey(data, options, seed=0)
+        blocking = [problem for problem in found.problems if problem.blocking]
+        if not found.dataset.samples or {problem.kind for problem in blocking} != {"unreadable"}:
+            raise
+    tree, whole = Tree(data, options), split not in found.dataset.own_splits
+    unreadable = [each.message for each in blocking if whole or tree.place(each.file).split in (split, None)]
+    return replace(found.dataset, samples=[s for s in found.dataset.samples if s.path not in found.leaked]), unreadable
+
+
+def images_to_score(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
+    """The images and notes on the choice. Only `train` and `all` keep images that the model was trained on."""
+    samples, notes = _members(dataset, seen, split)
+    if split in ("val", "test"):
+        samples = _untrained(dataset, samples, seen, notes, "To score them anyway, pass --split all.")
+    if split == "test":
+        tuned = set(seen.tuned)
+        new = [sample for sample in samples if sample.digest not in tuned]
+        if 0 < len(new) < len(samples):
+            notes.append(f"Left out {counted(len(samples) - len(new), 'image')} that chose the weights or thresholds.")
+            samples = new
+    return samples, notes
+
+
+def images_to_calibrate(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
+    samples, notes = _members(dataset, seen, split)
+    fix = "Their scores are too good to set a threshold by: calibrate on other images."
+    return _untrained(dataset, samples, seen, notes, fix), notes
+
+
+def _members(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
+    """Where the files define no such split, go by what the model saw: a seeded draw need not repeat training's."""
+    if split == "all" or split in dataset.own_splits:
+        samples = [sample for sample in dataset.samples if split in ("all", sample.split)]
+        if not samples:
+            raise TfdefectError(f"{dataset.root} has no {split} images. Choose another --split.")
+        return samples, []
+    if split == "test":
+        return dataset.samples, ["The data has no test split of its own, so all its images are considered."]
+    digests = set(seen.trained if split == "train" else seen.tuned)
+    known = [sample for sample in dataset.samples if sample.digest in digests]
+    if known:
+        role = "that the model was trained on" if split == "train" else "that the model was tuned on"
+        return known, [f"The data has no {split} split of its own, so the images {role} are used."]
+    if split == "train":
+        raise TfdefectError(f"{dataset.root} has no train split, and the model was trained on none of its images.")
+    kept_back = "test" if "test" in dataset.own_splits else None
+    samples = [sample for sample in dataset.samples if sample.split != kept_back]
+    if not samples:
+        raise TfdefectError(f"{dataset.root} has only test images. To use those, pass --split test.")
+    which = "those outside its test split" if kept_back else "all its images"
+    return samples, [f"The data has no val split of its own, so {which} are considered."]
+
+
+def _untrained(dataset: Dataset, samples: Sequence[Sample], seen: Seen, notes: list[str], fix: str) -> list[Sample]:
+    trained = set(seen.trained)
+    kept = [sample for sample in samples if sample.digest not in trained]
+    if not kept:
+        raise TfdefectError(
+            f"The model was trained on all {counted(len(samples), 'image')} chosen from {dataset.root}. {fix}"
+        )
+    if len(kept) < len(samples):
+        notes.append(f"Left out {counted(len(samples) - len(kept), 'image')} that the model was trained on.")
+    return kept
