@@ -1,10 +1,10 @@
-from pathlib import Path
 from typing import Any
 
 import click
 
 from .data_options import data_options
 from .inspect_options import rules_option, threads_option
+from .labelled_options import model_and_data
 
 
 def _share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -23,15 +23,7 @@ def _share(_context: click.Context, _option: click.Parameter, text: str | None) 
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--split",
-    type=click.Choice(["val", "test", "train", "all"]),
-    default="val",
-    show_default=True,
-    help="Which images to fit on. Those that the model was trained on are never used.",
-)
+@model_and_data("val", "Which images to fit on. Those that the model was trained on are never used.")
 @click.option(
     "--max-escape", callback=_share, metavar="P", help="Pass at most this share of defective parts, as in 1%."
 )

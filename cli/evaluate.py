@@ -6,18 +6,11 @@ import click
 
 from .data_options import data_options
 from .inspect_options import rules_option, threads_option
+from .labelled_options import model_and_data
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--split",
-    type=click.Choice(["test", "val", "train", "all"]),
-    default="test",
-    show_default=True,
-    help="Which images to score. Only train and all include those that the model was trained on.",
-)
+@model_and_data("test", "Which images to score. Only train and all include those that the model was trained on.")
 @rules_option
 @click.option("--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a self-contained page.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -123,8 +123,8 @@ def _voc(part: _Part) -> list[tuple[str, Any]]:
 def _element(tag: str, content: Any, parent: Element | None = None) -> Element:
     element = Element(tag) if parent is None else SubElement(parent, tag)
     if isinstance(content, list):
-        for child in content:
-            _element(*child, parent=element)
+        for name, value in content:
+            _element(name, value, element)
     else:
         element.text = str(content)
     return element

@@ -10,7 +10,7 @@ from tfdefect.defects import Defect, Mask
 
 Stamp = tuple[np.ndarray, np.ndarray]
 """How far each pixel of a patch belongs to the defect (0 to 1), and the relative change in its brightness."""
-METAL, RUST = np.float32([0.95, 1.0, 1.06]), np.float32([0.45, 0.95, 1.5])
+METAL, RUST = np.array([[0.95, 1.0, 1.06], [0.45, 0.95, 1.5]], np.float32)
 """In RGB: the surface's tint, and how much of each colour a stain absorbs."""
 
 
@@ -27,7 +27,7 @@ def brushed(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     spare = int(abs(slope) * width) + 1
     larger = (height + spare, width)
     grain = 0.04 * noise(rng, larger, 1, 40) + 0.025 * noise(rng, larger, 1, 7) + 0.02 * noise(rng, larger, 5, 120)
-    shear = np.float32([[1, 0, 0], [slope, 1, -spare if slope > 0 else 0]])
+    shear = np.array([[1, 0, 0], [slope, 1, -spare if slope > 0 else 0]], np.float32)
     return cv2.warpAffine(grain, shear, (width, height), borderMode=cv2.BORDER_REFLECT)
 
 

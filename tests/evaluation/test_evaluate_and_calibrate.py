@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from evaluation_helpers import Contrast, make_spec
@@ -61,6 +62,20 @@ def test_any_kind_of_label_gives_the_same_verdicts(data):
     assert all(figures["verdicts"] == results["masks"]["verdicts"] for figures in results.values())
     assert [kind for kind, figures in results.items() if "miou" in figures] == ["masks", "instances"]
     assert results["classes"]["per_defect"] is None
+
+
+def test_compact_observations_give_the_same_figures(data, monkeypatch):
+    class Squares(Contrast):
+        def __call__(self, stage, images):
+            one = {"boxes": [[8.0, 8, 40, 40], [20, 20, 60, 60]], "scores": [0.9, 0.2], "classes": [0, 1]}
+            one["masks"] = np.ones((2, 4, 4))
+            return {name: np.array([value] * len(images)) for name, value in one.items()}
+
+    inspector = Inspector(make_spec("instances"), Squares())
+    whole = evaluate(inspector, data["instances"]).as_json()
+    monkeypatch.setattr("tfdefect.evaluation.observation.MANY_IMAGES", 0)
+    assert evaluate(inspector, data["instances"]).as_json() == whole
+    assert whole["errors"] == 0 and whole["pixel_recall"] > 0
 
 
 def test_seen_images_are_left_out_of_a_test_split(model, data):

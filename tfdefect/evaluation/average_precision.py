@@ -7,8 +7,7 @@ and matches only the detections that are near a label, which makes it fast enoug
 import contextlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +21,7 @@ MOST_DETECTIONS = 100
 ANY_AREA = [0, 1]
 
 
-@dataclass(frozen=True)
-class Precisions:
+class Precisions(NamedTuple):
     classes: list[str]
     """Those that occur in the labels."""
     curves: np.ndarray

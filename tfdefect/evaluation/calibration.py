@@ -60,6 +60,7 @@ def fit_thresholds(
         if spec.task != "classify":
             fail = search(*defect_rows(inspected, spec.classes, rules), cheapest)
             notes = ["There are no clean images, so the thresholds were fitted per defect and overkill is unknown."]
+            notes += _class_notes(rows, spec.classes)
         fail = review = _move_to_limit(fail, rows, max_escape)
     else:
         fail, review = _fit_images(rows, max_escape, max_overkill, cheapest)
@@ -117,7 +118,7 @@ def _move_to_limit(thresholds: np.ndarray, rows: Rows, limit: float | None) -> n
 
 
 def _class_notes(rows: Rows, classes: list[str]) -> list[str]:
-    unseen = [label for label, present in zip(classes, rows.truth.any(0), strict=True) if not present]
+    unseen = [classes[index] for index in np.flatnonzero(~rows.truth.any(0))]
     if not unseen:
         return []
     return [f"No image shows {', '.join(unseen)}, which could not be calibrated and took the shared threshold."]

@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tfdefect.defects import Box, Defect
 from tfdefect.evaluation.confusion import class_probabilities, named_class
 from tfdefect.evaluation.observation import Observation
@@ -29,7 +31,7 @@ def escapes(observations: Sequence[Observation]) -> list[Case]:
     for each in sorted(observations, key=_score):
         if each.defective and each.result.verdict == "pass":
             near = same_place(each.candidates, each.sample.defects).any(1)
-            shown = [defect for defect, lies_on in zip(each.candidates, near, strict=True) if lies_on][:1]
+            shown = [each.candidates[index] for index in np.flatnonzero(near)[:1]]
             remark = f"Found as {shown[0].label}, score {shown[0].score:.3g}" if shown else "Not found"
             cases.append(Case(each, remark, max(each.sample.defects, key=area).box, shown or each.result.defects))
     return cases
@@ -69,7 +71,7 @@ def _dispute(observation: Observation) -> tuple[float, Case] | None:
     largest = max(truth, key=area).box if truth else None
     if probabilities := class_probabilities(observation):
         named = named_class(observation)
-        if named in (observation.sample.labels or [None]):
+        if named in observation.sample.labels or not (named or truth):
             return None
         remark = f"Looks {f'like {named}' if named else 'clean'}, score {probabilities[named]:.3g}"
         return probabilities[named], Case(observation, remark, largest, ())

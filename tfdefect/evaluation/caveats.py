@@ -16,7 +16,7 @@ USUAL_ESCAPE_TARGET = 0.01
 def seen_notes(observations: Sequence[Observation], spec: Spec) -> list[str]:
     """Why the figures are optimistic; empty if they are not."""
     trained, tuned = set(spec.seen.trained), set(spec.seen.tuned)
-    roles = {"trained the model": trained, "chose its weights or thresholds": tuned - trained}
+    roles = {"trained the model": trained, "chose the weights or thresholds": tuned - trained}
     counts = {role: sum(each.sample.digest in digests for each in observations) for role, digests in roles.items()}
     if not (parts := [f"{count:,} {role}" for role, count in counts.items() if count]):
         return []

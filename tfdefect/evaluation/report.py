@@ -70,7 +70,7 @@ def _galleries(evaluation: Evaluation) -> dict[str, list[dict[str, Any]]]:
     side = 224 if len(pictured) <= 300 else 144
     drawn = ordered_map(lambda case: draw_case(case, classes, side), pictured, cores())
     pictures = dict(zip(map(id, pictured), track(drawn, "Drawing the report", len(pictured)), strict=True))
-    root = os.path.commonpath([each.sample.path.absolute().parent for each in observations] or ["."])
+    root = os.path.commonpath([each.sample.path.absolute().parent for each in observations] or [Path.cwd()])
     return {
         name: [
             {

@@ -33,6 +33,8 @@ def sweep(outcomes: Outcomes) -> dict[str, Any]:
     to_review = _margins(outcomes.images.scores, review, reach)
     # A review that no score explains, such as the camera check's, stays wherever the slider is.
     to_review[(verdicts == "review") & (~trusted | (to_review < 0))] = np.inf
+    if not outcomes.spec.knows_clean:  # such a classifier never passes a part
+        to_review[:] = np.inf
     counts, bars = {}, {}
     for side, members in ("defective", outcomes.images.defective), ("clean", ~outcomes.images.defective):
         members = members & (verdicts != "error")

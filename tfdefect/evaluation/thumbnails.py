@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,8 +19,7 @@ CONTEXT = 2.0
 """A zoomed view is this many times as large as its defect."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pictures:
+class Pictures(NamedTuple):
     truth: str
     prediction: str
     """JPEG in base 64."""
@@ -46,8 +46,11 @@ class _View:
         scale = side / max(wide, tall)
         return cls(x, y, wide, tall, (max(round(wide * scale), 1), max(round(tall * scale), 1)))
 
-    def cut(self, pixels: np.ndarray) -> np.ndarray:
-        crop = pixels[self.top : self.top + self.height, self.left : self.left + self.width]
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def resize(self, crop: np.ndarray) -> np.ndarray:
         mode = cv2.INTER_AREA if self.size[0] < self.width else cv2.INTER_LINEAR
         return np.atleast_3d(cv2.resize(crop, self.size, interpolation=mode))
 
@@ -59,12 +62,20 @@ class _View:
                 box = np.subtract(defect.box, (self.left, self.top) * 2) * self.size[0] / self.width
                 left, top, right, bottom = box.clip(0, self.size * 2).tolist()
                 if left < right and top < bottom:
-                    mask = None
-                    if defect.mask and defect.mask.area:
-                        solid = self.cut(class_map([defect], [defect.label], height, width))
-                        mask = Mask.of(solid[..., 0]) if solid.any() else None
-                    placed.append(Defect(defect.label, (left, top, right, bottom), mask, defect.score))
+                    placed.append(
+                        Defect(
+                            defect.label, (left, top, right, bottom), self._mask(defect, width, height), defect.score
+                        )
+                    )
         return placed
+
+    def _mask(self, defect: Defect, width: int, height: int) -> Mask | None:
+        """When shrinking, any trace counts, so that a thin scratch stays visible."""
+        if not defect.mask or not defect.mask.area:
+            return None
+        cover = self.resize(class_map([defect], [defect.label], height, width)[self.window] * np.uint8(255))
+        solid = cover[..., 0] > (0 if self.size[0] < self.width else 127)
+        return Mask.of(solid) if solid.any() else None
 
 
 def draw_case(case: Case, classes: list[str], side: int) -> Pictures | None:
@@ -77,7 +88,7 @@ def draw_case(case: Case, classes: list[str], side: int) -> Pictures | None:
     height, width = pixels.shape[:2]
     heat = findings.heat if findings else None
     view = _View.around(case.focus if heat is None else None, width, height, side)
-    picture = view.cut(pixels)
+    picture = view.resize(pixels[view.window])
     truth = drawing.draw_defects(picture, view.place(sample.defects, width, height), classes)
     if heat is None:
         prediction = drawing.draw_defects(picture, view.place(case.shown, width, height), classes, scores=True)
