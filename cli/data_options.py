@@ -12,7 +12,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
 
 
 def _merges(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    merges = {}
+    merges: dict[str, str] = {}
     for value in values:
         sources, _, target = value.partition("=")
         if not sources.strip() or not target.strip():

@@ -54,17 +54,18 @@ def draw_defects(
             place = _cover(np.multiply(defect.mask.box if defect.mask else defect.box, scale), width, height)
             place = _outline(canvas, defect.mask, place, colour, stroke)
         tags.append((f"{defect.label[:40]} {defect.score:.2f}" if scores else defect.label[:40], colour, place))
+    tags = tags[-MOST_LABELS:]
+    small = [place for _, _, place in tags if place[3] - place[1] < 5 * text_size]  # which a label would hide
     taken: list[Rectangle] = []
-    for text, colour, (left, top, _, bottom) in reversed(tags[-MOST_LABELS:]):
+    for text, colour, (left, top, _, bottom) in reversed(tags):
         tag = text_picture(text, text_size, colour)[:height, :width]
         rows, columns = tag.shape[:2]
         x = max(0, min(left, width - columns))
-        for y in (top - rows, bottom, *range(max(top, 0), top + 6 * rows, rows)):
-            spot = x, y, x + columns, y + rows
-            if 0 <= y <= height - rows and not any(_overlap(spot, other) for other in taken):
-                canvas[y : y + rows, x : x + columns] = tag
-                taken.append(spot)
-                break
+        heights = top - rows, bottom, *range(max(top, 0), top + 6 * rows, rows)
+        spots = [(x, y, x + columns, y + rows) for y in heights if 0 <= y <= height - rows]
+        if free := [spot for spot in spots if not _overlaps(spot, taken)]:
+            taken.append(min(free, key=lambda spot: _overlaps(spot, small)))
+            canvas[taken[-1][1] : taken[-1][3], x : x + columns] = tag
     return canvas
 
 
@@ -150,5 +151,7 @@ def _outline(canvas: np.ndarray, mask: Mask | None, place: Rectangle, colour: Co
     return x - radius, y - radius - stroke, x + radius, y + radius + stroke
 
 
-def _overlap(first: Rectangle, second: Rectangle) -> bool:
-    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
+def _overlaps(spot: Rectangle, others: list[Rectangle]) -> bool:
+    return any(
+        spot[0] < right and left < spot[2] and spot[1] < bottom and top < spot[3] for left, top, right, bottom in others
+    )

@@ -4,13 +4,15 @@ import hashlib
 import importlib
 import logging
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from tfdefect.errors import TfdefectError
 from tfdefect.files import write_bytes
@@ -22,13 +24,13 @@ SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", 
 
 _JUNK = frozenset({"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini", "__pycache__"})
 _PILLOW_FORMATS = {b"\x89P": "Png", b"\xff\xd8": "Jpeg", b"BM": "Bmp", b"RI": "WebP"}
+_CONVERSIONS = {"1": "L", "CMYK": "RGB", "YCbCr": "RGB"}
 _ORIENTATION_TAG = 274
 _BAND_PIXELS = 2**22
 
 # A fault is reported once, as an error that names the file. The decoders' own remarks would only repeat it.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,30 +94,47 @@ def _decode_with_pillow(path: Path, name: str) -> Stored:
             image.verify()
     with open_image(path) as image:
         _check_size(*image.size)
-        deep_colour = name == "Png" and image.mode in ("RGB", "RGBA") and "16" in image.tile[0].args
-        image.load()
-        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
-        if deep_colour:  # Pillow keeps only the high byte
-            return Stored(_rgb(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)), None, orientation)
+        deep_colour = image.mode in ("RGB", "RGBA") and re.search(";16[BLN]", str(image.tile))
+        pixels = _load(image)
+        if deep_colour:  # Pillow has checked the file, but keeps only the high bytes
+            deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+            if deep is None:
+                raise ValueError("its colours are stored in an unusual way")
+            pixels = _swap_red_and_blue(deep)
         palette = None
         if image.mode == "P":
             palette = np.array([*image.getpalette(), *[0] * 768][:768], np.uint8).reshape(256, 3)
-        plain = image.convert({"1": "L", "CMYK": "RGB"}[image.mode]) if image.mode in ("1", "CMYK") else image
-        width, height = plain.size
-        pixels = np.empty((height, width, len(plain.getbands())), np.uint16 if plain.mode[0] == "I" else np.uint8)
-        rows = max(1, _BAND_PIXELS // width)
-        for top in range(0, height, rows):  # in bands, since converting the whole image copies it twice
-            band = plain if rows >= height else plain.crop((0, top, width, min(top + rows, height)))
-            pixels[top : top + rows] = np.atleast_3d(np.asarray(band))
-        return Stored(pixels, palette, orientation, lossy=name == "Jpeg" or (name == "WebP" and _lossy_webp(path)))
+        lossy = name == "Jpeg" or (name == "WebP" and b"VP8L" not in path.read_bytes())
+        return Stored(pixels, palette, image.getexif().get(_ORIENTATION_TAG, 1), lossy)
 
 
-def _lossy_webp(path: Path) -> bool:
-    return b"VP8L" not in path.read_bytes()
+def _load(image: Image.Image) -> np.ndarray:
+    """Decode with as few copies as can be, since a scan may fill much of the memory."""
+    if image.mode == "I":
+        raise ValueError("its pixels are signed or have 32 bits; save it with 8 or 16 unsigned bits")
+    depth = np.uint16 if image.mode[0] == "I" else np.uint8
+    if image.format == "PNG" or (image.format == "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) == 1):
+        if image.mode in ("L", "I;16"):  # straight into the array
+            pixels = np.zeros((image.height, image.width, 1), depth)
+            target = image.im = Image.frombuffer(image.mode, image.size, pixels, "raw", image.mode, 0, 1).im
+            image.load()
+            if image.im is target:
+                return pixels
+        else:  # Pillow applies its own limit to a TIFF when it allocates
+            image.im = Image.new(image.mode, image.size).im
+    image.load()
+    if image.mode in _CONVERSIONS:
+        image = image.convert(_CONVERSIONS[image.mode])
+    width, height = image.size
+    pixels, rows = np.empty((height, width, len(image.getbands())), depth), max(1, _BAND_PIXELS // width)
+    for top in range(0, height, rows):
+        band = image if rows >= height else image.crop((0, top, width, min(top + rows, height)))
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(band))
+    return pixels
 
 
-def _rgb(bgr: np.ndarray) -> np.ndarray:
-    pixels = np.atleast_3d(bgr)
+def _swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:
+    pixels = np.atleast_3d(pixels)
     return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if pixels.shape[2] >= 3 else pixels
 
 
@@ -138,9 +157,10 @@ def _decode_tiff(path: Path) -> Stored:
         if page.dtype is None or page.dtype.kind not in "bui":
             raise ValueError("its pixels are not whole numbers; save it with 8 or 16 bits")
         kind, orientation = page.photometric, int(page.tags.valueof(_ORIENTATION_TAG, 1))
-        lossy, palette = page.compression in (6, 7), None
         if page.compression not in (1, 8, 32773, 32946) or page.bitspersample not in (1, 8, 16, 32) or kind > 3:
-            return _decode_packed_tiff(path, page.imagelength, page.imagewidth, page.bitspersample, kind, lossy)
+            # LZW, JPEG, fax, CMYK and packed 12-bit files, for which tifffile would need another package.
+            return replace(_decode_with_pillow(path, "Tiff"), lossy=page.compression in (6, 7))
+        palette = None
         pixels = page.asarray(buffersize=2**23, maxworkers=2)
         pixels = np.moveaxis(pixels, 0, 2) if page.axes == "SYX" else np.atleast_3d(pixels)
         if kind == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
@@ -153,23 +173,7 @@ def _decode_tiff(path: Path) -> Stored:
         pixels = pixels.astype(np.uint16)
     if kind == tifffile.PHOTOMETRIC.MINISWHITE:
         np.invert(pixels, out=pixels)
-    return Stored(pixels, palette, orientation, lossy)
-
-
-def _decode_packed_tiff(path: Path, height: int, width: int, bits: int, photometric: int, lossy: bool) -> Stored:
-    """LZW, JPEG, fax, CMYK and packed 12-bit files, for which tifffile would need another package."""
-    if photometric == 3:  # OpenCV would give colours in place of indices
-        return _decode_with_pillow(path, "Tiff")
-    if photometric <= 1:  # decoding into our own array saves a copy of a large scan
-        target = np.empty((height, width), np.uint8 if bits <= 8 else np.uint16)
-        pixels = cv2.imread(str(path), target, cv2.IMREAD_ANYDEPTH)
-    else:
-        pixels = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
-    if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
-        raise ValueError("it is damaged, or compressed in an unusual way")
-    if 8 < bits < 16:  # OpenCV scales these up to 16 bits
-        pixels >>= 16 - bits
-    return Stored(_rgb(pixels), lossy=lossy)  # OpenCV has applied a TIFF's orientation
+    return Stored(pixels, palette, orientation)
 
 
 def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
@@ -225,7 +229,7 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
     """Write RGB or grey pixels in the format that the suffix names."""
     if path.suffix.lower() not in SUFFIXES - {".jfif"}:
         raise TfdefectError(f"{path} cannot be written: end its name in .png or .jpg.")
-    done, encoded = cv2.imencode(path.suffix, _rgb(pixels))
+    done, encoded = cv2.imencode(path.suffix, _swap_red_and_blue(pixels))
     if not done:
         raise TfdefectError(f"{path} cannot be written: the picture does not fit that format. Use .png.")
     write_bytes(path, encoded.tobytes())

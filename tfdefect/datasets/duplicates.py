@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 SIDE = 32
-LEAST_CORRELATION = 0.9
+LEAST_CORRELATION = 0.88
 CROWD = 12
 """Copies stand out from an image's twelfth nearest neighbour. Photos of one fixture or one plain surface do not."""
-LEAF = 1024
+LEAF = 2048
 TREES = 4
+_UPPER = np.triu_indices(20)
 
 
 def fingerprint(pixels: np.ndarray) -> np.ndarray:
@@ -20,7 +21,8 @@ def fingerprint(pixels: np.ndarray) -> np.ndarray:
     small = cv2.resize(pixels.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     grey = small if small.ndim == 2 else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     detail = grey - cv2.blur(grey, (3, 3))
-    return (detail * (127 / max(float(np.abs(detail).max()), 0.05))).round().astype(np.int8)
+    strength = np.sqrt(np.abs(detail))  # so that one strong edge does not outweigh all the texture
+    return np.copysign(strength * (127 / max(float(strength.max()), 0.2)), detail).astype(np.int8)
 
 
 def near_duplicates(fingerprints: list[np.ndarray]) -> list[tuple[int, int]]:
@@ -29,7 +31,7 @@ def near_duplicates(fingerprints: list[np.ndarray]) -> list[tuple[int, int]]:
         return []
     descriptors = np.stack([_descriptor(fingerprint) for fingerprint in fingerprints])
     random, candidates = np.random.default_rng(0), set()
-    for _ in range(1 if len(descriptors) <= 2 * LEAF else TREES):
+    for _ in range(1 if len(descriptors) <= LEAF else TREES):
         for leaf in _leaves(descriptors, np.arange(len(descriptors)), random):
             distances = 2 - 2 * descriptors[leaf] @ descriptors[leaf].T
             rank = min(CROWD, len(leaf) - 1)
@@ -46,11 +48,8 @@ def _descriptor(fingerprint: np.ndarray) -> np.ndarray:
     return folded / max(float(np.linalg.norm(folded)), 1e-6)
 
 
-_UPPER = np.triu_indices(20)
-
-
 def _leaves(descriptors: np.ndarray, members: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    if len(members) <= 2 * LEAF:
+    if len(members) <= LEAF:
         yield members
         return
     first, second = descriptors[random.choice(members, 2, replace=False)]

@@ -49,4 +49,4 @@ class FolderClasses:
 
 
 def _without_plain_words(name: str) -> str:
-    return re.sub(r"(?i)[\s_\-]+(images|imgs|masks|train|val|test)$|^(train|val|test)[\s_\-]+", "", name)
+    return re.sub(r"(?i)[\s_\-]+(images|imgs|masks)$", "", name)

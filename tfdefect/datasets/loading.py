@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from tfdefect.datasets.names import printable
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset
@@ -32,13 +33,13 @@ def load_dataset(path: Path | str, options: DataOptions = DEFAULT_OPTIONS, seed:
         more = f" `tfdefect check` lists {len(rest)} more like it ({kind})." if rest else ""
         notes.append(("Skipped: " if skipped else "") + first.message + more)
     samples = [sample for sample in dataset.samples if sample.path not in found.leaked]
-    return replace(dataset, samples=samples, notes=notes)
+    return replace(dataset, samples=samples, notes=list(map(printable, notes)))
 
 
 def list_problems(problems: Iterable[Problem]) -> list[str]:
     lines = []
     for kind, group in groupby(problems, lambda problem: problem.kind):
-        messages = [problem.message for problem in group]
+        messages = [printable(problem.message) for problem in group]
         lines += [f"  {kind} ({len(messages)}):", *(f"    {message}" for message in messages[:LISTED])]
         if len(messages) > LISTED:
             lines.append(f"    and {len(messages) - LISTED} more, which `tfdefect check --json` lists.")

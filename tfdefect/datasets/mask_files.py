@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,13 +24,16 @@ def find_masks(pictures: list[Path], root: Path, images_at: Path | None, labels_
     for picture in pictures:
         folders[os.path.dirname(picture)].append(picture)
     masks: set[Path] = set()
+    uses = Counter(without_affix(picture.stem) for picture in pictures)
     for folder, files in folders.items():
         in_images = images_at is not None and files[0].is_relative_to(images_at)
         parts = Path(os.path.relpath(folder or ".", images_at if images_at and in_images else root)).parts
         cues = [part for part in parts if any(map(names.is_mask_word, names.words(part)))]
         in_labels = labels_at is not None and files[0].is_relative_to(labels_at)
-        # `masks` holds masks, but `solder_mask` may be a class.
-        if any(not names.own_words(cue) for cue in cues) or ((cues or in_labels) and _look_like_masks(files)):
+        # `masks` holds masks, but `solder_mask`, or even `label`, may be a class.
+        plain = any(not names.own_words(cue) for cue in cues)
+        paired = plain and any(uses[without_affix(file.stem)] > 1 for file in files)
+        if paired or ((cues or in_labels) and _look_like_masks(files)):
             masks.update(files)
     if len(masks) == len(pictures):  # photos that are kept with their label files
         masks.clear()

@@ -80,20 +80,20 @@ def _flatten(pixels: np.ndarray) -> np.ndarray:
 
 def _is_soft(grey: np.ndarray) -> bool:
     """Whether the values between black and the peak are mostly slopes, as on an edge, and not areas of their own."""
-    between = (grey > 0) & (grey < max(grey.max(), WHITE))
+    between = (grey > 0) & (grey < WHITE)
     values = grey[between]
     if not len(values) or values.max() <= LARGEST_INDEX:
         return False
     if values.max() == grey.max():  # the peak is not white, so leave its own area out
         between &= grey < grey.max()
     summits = between & (grey == cv2.dilate(grey, np.ones((3, 3), np.uint8)))
-    return 2 * np.count_nonzero(summits) < np.count_nonzero(between)
+    return bool(2 * np.count_nonzero(summits) < np.count_nonzero(between))
 
 
 def _has_middle_plateau(grey: np.ndarray) -> bool:
     square = np.ones((5, 5), np.uint8)
     low, high = cv2.erode(grey, square), cv2.dilate(grey, square)
-    return np.count_nonzero((low > 40) & (high < 200) & (high - low < 12)) > 16
+    return bool(np.count_nonzero((low > 40) & (high < 200) & (high - low < 12)) > 16)
 
 
 def _brightness_of_one_colour(pixels: np.ndarray, grey: np.ndarray) -> np.ndarray:

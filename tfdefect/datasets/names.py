@@ -19,18 +19,25 @@ MASK_WORD = re.compile(
 _PLAIN_WORD = re.compile(
     "images?|imgs?|photos?|pictures?|pics?|jpe?g|png|bmp|tiff?|xmls?|jsons?|txts?|data|dataset|sets?|dir|raw|ground|图片"
 )
+_CLEAN_ALONE = re.compile("normal|clean|pass|passed|negative|background|intact")
+"""These mean clean only as a whole name: `normal_crack` beside `deep_crack` is a defect."""
 _CLEAN = re.compile(
-    "good|goodparts?|ok|okay|free|normal|clean|pass|passed|negative|background|intact|flawless|uncracked"
+    "good|goodparts?|ok|okay|free|flawless|uncracked"
     "|(no|non|not|without)(defect|fault|crack|anomaly|damage)(s|ive|y|ed)?|(defect|fault)(free|less)"
     "|良品|正常|合格|无缺陷|无瑕疵"
 )
 _DEFECTIVE = re.compile("defect(s|ive)?|def|bad|ng|nok|notok|anomal(y|ies|ous)|abnormal|fail|faulty|positive|不良品?")
-_NEGATIONS = {"no", "non", "not"}
+_NEVER_SHARED = {"no", "non", "not", "defect", "defective"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
 
 def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
+
+
+def printable(text: str) -> str:
+    """Control characters and undecodable bytes in a name are spelled out, so that a terminal shows them as text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def class_key(name: str) -> str:
@@ -67,15 +74,14 @@ def means_defective(name: str) -> bool:
 
 def clean_names(names: Collection[str], chosen: Collection[str]) -> set[str]:
     """Those of some rival names that mean "no defect". Words that all share do not count: `ok_front`, `def_front`."""
-    shared = set.intersection(*(set(own_words(name)) for name in names)) - _NEGATIONS if len(names) > 1 else set()
+    shared = set.intersection(*(set(own_words(name)) for name in names)) - _NEVER_SHARED if len(names) > 1 else set()
     keys = set(map(class_key, chosen))
 
     def is_clean(name: str) -> bool:
         own = [word for word in own_words(name) if not word.isdigit()]
-        forms = "".join(own), "".join(word for word in own if word not in shared)
-        # `missing_label` and `free_mask` are defects, so a word such as "label" may not be passed over.
-        usual = any(map(_CLEAN.fullmatch, forms)) and not any(map(is_mask_word, set(words(name)) - shared))
-        return usual or class_key(name) in keys
+        whole, distinct = "".join(own), "".join(word for word in own if word not in shared)
+        usual = _CLEAN_ALONE.fullmatch(whole) or _CLEAN.fullmatch(whole) or _CLEAN.fullmatch(distinct)
+        return bool(usual) or class_key(name) in keys
 
     return set(filter(is_clean, names))
 

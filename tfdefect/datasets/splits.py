@@ -50,6 +50,9 @@ def choose_splits(
         log.notes.append(f"{given.count(None)} images are in no split, and are taken for training.")
     parts = _same_part(tree, samples, log)
     _keep_parts_whole(splits, _groups(range(len(samples)), parts), log)
+    if not own.issubset(splits):
+        log.notes.append("That would empty a split, so all images are split anew.")
+        own, splits = set(), ["train"] * len(samples)
     if "val" not in own and "train" in splits:
         shares = {split: share for split, share in SHARES.items() if split != "test" or not own}
         pool = [index for index, split in enumerate(splits) if split == "train"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfdefect.datasets.loading import advice, list_problems
+from tfdefect.datasets.names import printable
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset, Sample
@@ -62,7 +63,7 @@ class Summary:
             lines += ["", "Warnings:", *list_problems(warnings)]
         if self.blocking:
             lines += ["", "Problems that stop training:", *list_problems(self.blocking), advice(self.blocking)]
-        return "\n".join(lines if self.problems else [*lines, "", "No problems found."])
+        return "\n".join(map(printable, lines if self.problems else [*lines, "", "No problems found."]))
 
 
 def check(path: Path | str, options: DataOptions = DEFAULT_OPTIONS, seed: int = 0) -> Summary:
@@ -113,5 +114,5 @@ def _table(facts: dict[str, Any]) -> list[str]:
         sizes = facts["defect_sizes"].get(label)
         size = f", {_range(sizes['side_px'])} px long" if sizes else ""
         numbers = "".join(f"{counts['classes'].get(label, 0):8}" for counts in columns.values())
-        lines.append(f"{numbers}  {label if label.isprintable() else ascii(label)}{size}")
+        lines.append(f"{numbers}  {label}{size}")
     return lines

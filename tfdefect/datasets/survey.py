@@ -39,13 +39,24 @@ def survey(path: Path, options: DataOptions, seed: int) -> Survey:
     folders = FolderClasses(tree, tree.photos)
     entries = {entry.image: entry for entry in FORMATS[format_name].read(tree, files, log)}
     labelled = set(entries)
+    if log.problems and not labelled and not any(problem.blocking for problem in log.problems):
+        raise TfdefectError(
+            f"None of the {format_name} labels in {tree.labels_at or tree.root} belongs to an image there. "
+            f"{log.problems[0].message} The images have names like {tree.relative(tree.photos[0])}. "
+            "Choose the folders with --images and --labels, or another --format."
+        )
+    if labelled and all(map(folders.is_clean, tree.photos)):
+        folders.clean.clear()  # a folder called `clean` that holds the whole labelled set says nothing of its images
+    clean_folders = {chain[-1] for chain in folders.clean}
+    if clean_folders:
+        log.notes.append(f"Folders that mean no defect: {', '.join(sorted(clean_folders))}.")
     entries |= {entry.image: entry for entry in _unlabelled(tree, folders, labelled, log)}
     refused = {problem.file for problem in log.problems if problem.blocking}
     ordered = [entries[photo] for photo in tree.photos if photo in entries and photo not in refused]
     read = [found for found in in_threads(partial(_read, tree, log), ordered, "Reading images") if found]
     fingerprints = {sample.path: found for sample, found in read}
 
-    samples = settle_classes([sample for sample, _ in read], options, {chain[-1] for chain in folders.clean}, log)
+    samples = settle_classes([sample for sample, _ in read], options, clean_folders, log)
     samples, kind = settle_kind(samples, from_masks, log)
     for sample in samples:
         if sample.defects and folders.is_clean(sample.path):
@@ -102,7 +113,7 @@ def _unlabelled(tree: Tree, folders: FolderClasses, labelled: set[Path], log: Lo
     """Entries for the images that something marks as clean. A missing label alone never does."""
     explained = {problem.file for problem in log.problems if problem.blocking}
     # A label file that failed or lost its image may be the one that an unlabelled image lacks.
-    doubts = any(problem.kind in ("bad label", "ambiguous", "path outside the data set") for problem in log.problems)
+    doubts = bool(explained - set(log.blame.values()))
     is_selection = tree.labels_at is not None and tree.labels_at.suffix.lower() in (".csv", ".tsv", ".json")
     all_in_folders = bool(labelled) and all(photo.parent != tree.root for photo in labelled)
     clean, left_out = [], 0

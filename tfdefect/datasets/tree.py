@@ -42,7 +42,8 @@ class Tree:
         if path.is_file() and not options.labels:
             self.labels_at = self._within(path)
         self.files: dict[str, list[Path]] = defaultdict(list)
-        pictures, wanted = [], {}
+        pictures: list[Path] = []
+        wanted: dict[str, bool] = {}
         tops = [self.root, *(top for top in (self.images_at, self.labels_at) if top and not self._holds(top))]
         for file in dict.fromkeys(file for top in tops for file in (images.walk(top) if top.is_dir() else [top])):
             folder, suffix = os.path.dirname(file), file.suffix.lower()
@@ -69,6 +70,7 @@ class Tree:
         if folder not in self._places:
             parts = [part for part in self.relative(file).parts[:-1] if part != ".."]
             splits = [names.named_split(part) for part in parts if part in self._split_names]
+            parts = ["_".join(names.own_words(part)) if part in self._split_names else part for part in parts]
             own = tuple(part for part in parts if names.own_words(part))
             context = tuple("".join(names.own_words(part)) for part in own)
             self._places[folder] = Place(splits[-1] if splits else None, own, context)

@@ -28,12 +28,20 @@ COLUMNS = {
 
 
 def find(tree: Tree) -> list[Path]:
-    """The tables that seem to be about images, and are not the output of `predict`."""
+    """The tables of labels. The output of `predict` is none, nor are camera settings kept beside class folders."""
     files = tree.label_files(".csv", ".tsv")
     if tree.labels_at in files:
         return files
-    cues = [*SUFFIXES, *map(str.upper, SUFFIXES), "image", "Image", "IMAGE", "file", "File"]
-    return [file for file in files if any(mentions(file, cue) for cue in cues) and not mentions(file, "verdict")]
+    files = [file for file in files if not mentions(file, "verdict", "score")]
+    has_classes = len({tree.place(photo).context for photo in tree.photos}) > 1
+    return list(filter(_has_labels, files)) or ([] if has_classes else files)
+
+
+def _has_labels(file: Path) -> bool:
+    log = Log()
+    with log.guard(file):
+        _rows(file)
+    return all(problem.kind != "no header" for problem in log.problems)
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
@@ -82,7 +90,7 @@ def _rows(file: Path) -> list[tuple[int, Row]]:
                 return [_row(line, cells, columns, len(header)) for line, cells in body]
         if lines and len(lines[0][1]) in (2, 3) and os.path.splitext(lines[0][1][0])[1].lower() in SUFFIXES:
             return [_row(line, cells, {"image": 0, "label": 1, "split": 2}, 3) for line, cells in lines]
-    raise LabelError("has no header with the columns `image` and `label`.")
+    raise LabelError("has no header with the columns `image` and `label`.", "no header")
 
 
 def _columns(header: list[str]) -> dict[str, int]:

@@ -16,7 +16,7 @@ def find(tree: Tree) -> list[Path]:
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
-    return Matcher(tree, log).entries(files, _draw, lambda file: _parse(file).findtext("filename"))
+    return Matcher(tree, log).entries(files, _draw)
 
 
 def _parse(file: Path) -> ElementTree.Element:
