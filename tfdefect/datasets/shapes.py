@@ -48,7 +48,7 @@ class Labels:
             )
 
     def add(self, label: Any, box: Box | None = None, mask: Mask | None = None) -> None:
-        name = "" if label is None else str(label).strip()
+        name = "" if label is None else str(label).replace("\0", "").strip()
         if not name:
             raise LabelError("has a shape with no class name.")
         if mask is not None and not mask.area:

@@ -128,7 +128,7 @@ def _unlabelled(tree: Tree, folders: FolderClasses, labelled: set[Path], log: Lo
             clean.append(Entry(photo, photo, lambda _: None))
         elif all_in_folders and photo.parent == tree.root:
             log.warn("stray image", photo, "has no label and lies outside the folders of images; it is left out.")
-        else:
+        elif labelled or not doubts:  # else the one fault is a table that could not be read
             log.block("image without label", photo, "has no label, and nothing marks it as clean.")
     if left_out:
         log.notes.append(f"{left_out} images in {tree.root} are not listed in {tree.labels_at}, and are left out.")

@@ -1,0 +1,57 @@
+"""Time and peak memory of check, train and predict on generated images, and on ten times as many.
+
+python benchmarks/scaling.py [--images 400] [--commands check train predict]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+COMMANDS = ["check", "train", "predict"]
+
+
+def generate(folder: Path, images: int) -> Path:
+    from tfdefect.synthetic import write_dataset
+
+    return write_dataset(folder, images, kinds=["masks"])["masks"]
+
+
+def measure(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak megabytes of one command."""
+    command = [sys.executable, "-c", "from tfdefect_cli.main import main; main()", *map(str, arguments)]
+    start = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"tfdefect {arguments[0]} failed.")
+    return time.monotonic() - start, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=400)
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=COMMANDS, help="predict needs train")
+    chosen = parser.parse_args()
+    print("| Command | Images | Seconds | Peak MB |\n|---|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for count in (chosen.images, 10 * chosen.images):
+            with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from this process's, so keep it small
+                data = pool.submit(generate, Path(scratch, f"data{count}"), count).result()
+            run = Path(scratch, f"run{count}")
+            arguments = {
+                "check": [data],
+                "train": [data, "--epochs", 1, "--pretrained", "none", "--out", run],
+                "predict": [run, *data.glob("**/images"), "--json"],
+            }
+            for name in (name for name in COMMANDS if name in chosen.commands):
+                seconds, megabytes = measure(name, *arguments[name])
+                print(f"| `{name}` | {count} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
