@@ -43,6 +43,8 @@ class Thresholds(Struct, frozen=True):
     """With the two limits, the aim that the thresholds were fitted to; an export refits to the same aim."""
     notes: list[str] = field(default_factory=list)
     """What limits the fit, such as a lack of clean images."""
+    fitted_on: list[str] = field(default_factory=list)
+    """Digests of the images that they were fitted on."""
 
 
 class Seen(Struct, frozen=True):

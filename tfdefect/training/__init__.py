@@ -1,0 +1,1 @@
+"""Recipes from data, the one training loop, and run folders."""

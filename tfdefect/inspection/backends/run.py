@@ -1,0 +1,73 @@
+"""Runs a Keras network: a stored run's, or the one in training."""
+
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfdefect.errors import TfdefectError
+from tfdefect.inspection.parallel import cores
+from tfdefect.runtime import load_tensorflow
+from tfdefect.spec import Spec
+from tfdefect.training.folder import RunFolder
+
+if TYPE_CHECKING:
+    from tfdefect.tasks.task import Task
+
+
+def limit_threads(threads: int | None) -> None:
+    """TensorFlow reads this when it starts, so it holds for the rest of the process."""
+    if threads:
+        os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = str(threads)
+
+
+def load_task(folder: RunFolder) -> "Task":
+    """Rebuild a run's network from its description. Only arrays are read, so a stranger's run executes no code."""
+    recipe, spec, weights = folder.recipe(), folder.spec(), folder.weights()
+    load_tensorflow()
+    from tfdefect.networks.weights import set_weights
+    from tfdefect.tasks import make_task
+
+    try:
+        task = make_task(recipe, spec)
+        set_weights(task.model, weights)
+    except (KeyError, ValueError) as error:
+        raise TfdefectError(f"{folder.path} is damaged: its weights do not fit its recipe ({error}).") from error
+    return task
+
+
+class TaskBackend:
+    """Traces the very functions that the exports hold, for one image at a time."""
+
+    batch = 1
+
+    def __init__(self, task: "Task", threads: int | None = None) -> None:
+        self.task, self.stages, self.workers = task, tuple(task.stages()), threads or cores()
+        self._traced: dict = {}
+        self._lock = threading.Lock()
+
+    def warm_up(self) -> None:
+        import tensorflow as tf
+
+        with self._lock:
+            image = self.task.image_spec(1)
+            for name, stage in self.task.stages().items():
+                if name not in self._traced:
+                    self._traced[name] = tf.function(stage, autograph=False).get_concrete_function(image)
+                    self._traced[name](tf.zeros(image.shape, image.dtype))
+
+    def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
+        import tensorflow as tf
+
+        if stage not in self._traced:
+            self.warm_up()
+        rows = [self._traced[stage](tf.constant(image[None])) for image in images]
+        return {name: np.concatenate([row[name].numpy() for row in rows]) for name in rows[0]}
+
+
+class RunBackend(TaskBackend):
+    def __init__(self, folder: Path, spec: Spec, threads: int | None = None) -> None:
+        limit_threads(threads)
+        super().__init__(load_task(RunFolder(folder)), threads)

@@ -1,0 +1,30 @@
+"""Runs a SavedModel through the signature that TF Serving offers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tfdefect.errors import TfdefectError
+from tfdefect.inspection.backends.run import limit_threads
+from tfdefect.inspection.parallel import cores
+from tfdefect.runtime import load_tensorflow
+
+
+class SavedModelBackend:
+    stages, batch = ("inspect",), 4
+
+    def __init__(self, folder: Path, threads: int | None = None) -> None:
+        limit_threads(threads)
+        load_tensorflow()
+        import tensorflow as tf
+
+        self.workers = threads or cores()
+        try:
+            self._model = tf.saved_model.load(str(folder))
+            self._run = self._model.signatures["serving_default"]
+        except Exception as error:  # TensorFlow reports a damaged file as any of a dozen types
+            raise TfdefectError(f"{folder} is damaged: TensorFlow cannot load it ({type(error).__name__}).") from error
+        self._type = self._run.structured_input_signature[1]["image"].dtype.as_numpy_dtype
+
+    def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: value.numpy() for name, value in self._run(image=images.astype(self._type, copy=False)).items()}

@@ -1,0 +1,51 @@
+"""Changing a feature map's size with operators that TFLite has built in."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+@keras.saving.register_keras_serializable("tfdefect")
+class Upsample(keras.layers.Layer):
+    """Enlarge by a whole factor: `bilinear`, `nearest`, or `shuffle`, which moves channels into space."""
+
+    def __init__(self, factor: int = 2, method: str = "bilinear", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.factor, self.method = factor, method
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        if self.factor == 1:
+            return x
+        if self.method == "shuffle":
+            return tf.nn.depth_to_space(x, self.factor)
+        size = [side * self.factor for side in keras.ops.shape(x)[1:3]]
+        return tf.cast(tf.image.resize(x, size, self.method), x.dtype)
+
+    def compute_output_shape(self, shape: tuple) -> tuple:
+        height, width = (side and side * self.factor for side in shape[1:3])
+        return shape[0], height, width, shape[3] // (self.factor**2 if self.method == "shuffle" else 1)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"factor": self.factor, "method": self.method}
+
+
+@keras.saving.register_keras_serializable("tfdefect")
+class GridPool(keras.layers.Layer):
+    """Max-pool a map of any static size to `cells` × `cells`, and flatten it."""
+
+    def __init__(self, cells: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.cells = cells
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        window = [-(-side // self.cells) for side in x.shape[1:3]]
+        if any(side % self.cells for side in x.shape[1:3]):
+            x = tf.image.resize(x, [side * self.cells for side in window], "nearest")
+        return tf.reshape(tf.nn.max_pool2d(x, window, window, "VALID"), [-1, self.cells**2 * x.shape[-1]])
+
+    def compute_output_shape(self, shape: tuple) -> tuple:
+        return shape[0], self.cells**2 * shape[-1]
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"cells": self.cells}

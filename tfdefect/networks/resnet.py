@@ -1,0 +1,69 @@
+"""ResNet stages (He et al.), laid out and named as timm does, so that ImageNet weights fit."""
+
+from collections.abc import Callable, Sequence
+
+from keras import KerasTensor, layers
+
+from tfdefect.errors import TfdefectError
+from tfdefect.layers.blocks import conv_norm
+from tfdefect.layers.normalisation import BatchNorm
+
+BLOCKS = {10: (1, 1, 1, 1), 18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
+WIDTHS = (64, 128, 256, 512)
+
+
+def convolve(x: KerasTensor, filters: int, size: int, strides: int, name: str) -> KerasTensor:
+    """Padded evenly, as PyTorch does; `same` pads only the far side at stride 2."""
+    if strides > 1 and size > 1:
+        x = layers.ZeroPadding2D(size // 2)(x)
+    padding = "valid" if strides > 1 else "same"
+    return layers.Conv2D(filters, size, strides, padding, use_bias=False, kernel_initializer="he_normal", name=name)(x)
+
+
+def max_pool(x: KerasTensor) -> KerasTensor:
+    return layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
+
+
+def block(x: KerasTensor, width: int, strides: int, bottleneck: bool, norm: Callable, name: str) -> KerasTensor:
+    plan = (
+        [(width, 1, 1), (width, 3, strides), (4 * width, 1, 1)] if bottleneck else [(width, 3, strides), (width, 3, 1)]
+    )
+    y = x
+    for number, (filters, size, step) in enumerate(plan, 1):
+        y = norm(name=f"{name}.bn{number}")(convolve(y, filters, size, step, f"{name}.conv{number}"))
+        if number < len(plan):
+            y = layers.ReLU()(y)
+    if strides > 1 or x.shape[-1] != y.shape[-1]:
+        x = norm(name=f"{name}.downsample.1")(convolve(x, y.shape[-1], 1, strides, f"{name}.downsample.0"))
+    return layers.ReLU()(x + y)
+
+
+def stages(
+    x: KerasTensor, depth: int, widths: Sequence[int], norms: Sequence[Callable], name: str = "resnet"
+) -> list[KerasTensor]:
+    """One feature map per width; each stage after the first halves the size."""
+    if depth not in BLOCKS:
+        raise TfdefectError(f"A ResNet's depth is one of {list(BLOCKS)}, not {depth}.")
+    features = []
+    for stage, (width, count, norm) in enumerate(zip(widths, BLOCKS[depth], norms, strict=False), 1):
+        for number in range(count):
+            strides = 2 if stage > 1 and number == 0 else 1
+            x = block(x, width, strides, depth >= 50, norm, f"{name}.layer{stage}.{number}")
+        features.append(x)
+    return features
+
+
+def resnet_features(
+    x: KerasTensor, depth: int, widths: Sequence[int] = WIDTHS, name: str = "resnet"
+) -> list[KerasTensor]:
+    """The stem's map at stride 2, then one map per width at strides 4, 8, ..."""
+    stem = layers.ReLU()(BatchNorm(name=f"{name}.bn1")(convolve(x, widths[0], 7, 2, f"{name}.conv1")))
+    return [stem, *stages(max_pool(stem), depth, widths, [BatchNorm] * len(widths), name)]
+
+
+def projected_features(x: KerasTensor, depth: int, widths: Sequence[int], name: str) -> list[KerasTensor]:
+    """A standard ResNet's maps at strides 2, 4, ..., narrowed to `widths`; later stages are left out."""
+    features = resnet_features(x, depth, WIDTHS[: len(widths) - 1], f"{name}_resnet")
+    return [
+        conv_norm(f, w, 1, name=f"{name}_project{i}") for i, (f, w) in enumerate(zip(features, widths, strict=False))
+    ]

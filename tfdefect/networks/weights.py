@@ -1,0 +1,76 @@
+"""Moving weights in and out of a network by name."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+from safetensors.numpy import load_file
+
+from tfdefect.layers import RepresentativeBatchNorm
+
+TORCH_NAMES = {
+    "kernel": "weight",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
+FRESH_RBN_GAIN = 0.7310586
+
+
+def leaves(model: keras.Model) -> list[keras.Layer]:
+    return [leaf for layer in model.layers for leaf in (leaves(layer) if isinstance(layer, keras.Model) else [layer])]
+
+
+def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
+    return {f"{layer.name}/{weight.name}": weight for layer in leaves(model) for weight in layer.weights}
+
+
+def get_weights(model: keras.Model) -> dict[str, np.ndarray]:
+    return {name: weight.numpy() for name, weight in named_weights(model).items()}
+
+
+def set_weights(model: keras.Model, values: Mapping[str, np.ndarray]) -> None:
+    for name, weight in named_weights(model).items():
+        weight.value.assign(values[name])
+
+
+def inherit_weights(model: keras.Model, values: Mapping[str, np.ndarray], old_classes: int, classes: int) -> None:
+    """Start from another run's weights. Outputs for classes that it did not know keep their fresh values."""
+    for name, weight in named_weights(model).items():
+        old, new = values[name], weight.numpy()
+        if name.startswith("unet_mask/"):  # pixel-major, for the shuffle; every other head is class-major
+            new.reshape(*new.shape[:-1], -1, classes)[..., :old_classes] = old.reshape(*old.shape[:-1], -1, old_classes)
+        else:
+            new[tuple(map(slice, old.shape))] = old
+        weight.assign(new)
+
+
+def load_pretrained(model: keras.Model, file: Path) -> int:
+    """Copy a timm or torchvision ResNet into each ResNet layer whose shapes agree. Returns how many did."""
+    source, loaded = load_file(file), 0
+    for layer in leaves(model):
+        if not (match := re.search(r"resnet\.(.+)", layer.name)):
+            continue
+        weights = [weight for weight in layer.weights if weight.name in TORCH_NAMES]
+        values = [source.get(f"{match[1]}.{TORCH_NAMES[weight.name]}", np.zeros(0)) for weight in weights]
+        if values[0].ndim == 4:
+            kernel = values[0].transpose(2, 3, 1, 0)
+            values = [kernel.sum(2, keepdims=True) if weights[0].shape[2] == 1 else kernel]  # grey is R = G = B
+        if isinstance(layer, RepresentativeBatchNorm):
+            values[0] = values[0] / FRESH_RBN_GAIN
+        if all(weight.shape == value.shape for weight, value in zip(weights, values, strict=True)):
+            for weight, value in zip(weights, values, strict=True):
+                weight.assign(value)
+            loaded += 1
+    return loaded
+
+
+def freeze_resnet(model: keras.Model, stages: int) -> None:
+    """Fix a ResNet's stem and first stages, statistics included. They then need no backward pass."""
+    for layer in leaves(model):
+        match = re.search(r"resnet\.(?:layer(\d))?", layer.name)
+        if match and stages and int(match[1] or 0) <= stages:
+            layer.trainable = False

@@ -1,0 +1,44 @@
+"""Importing TensorFlow, set up for this work and without its start-up chatter."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tfdefect.errors import TfdefectError
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop what is written to the process's stderr; TensorFlow's converter and LiteRT have no switch for it."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as sink:
+            os.dup2(sink.fileno(), 2)
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def load_tensorflow() -> None:
+    """Call this before importing a module that needs TensorFlow, and after every check that does not."""
+    if "keras" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AVX2 processors, where it gains a third
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    try:
+        with quiet():
+            importlib.import_module("tensorflow").config.list_physical_devices()
+            importlib.import_module("keras")
+    except ImportError as error:
+        raise TfdefectError(
+            f"This needs TensorFlow and Keras, which cannot be imported ({error}). Without them, use a .tflite file."
+        ) from error
+    for name in "tensorflow", "absl":
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -1,0 +1,88 @@
+"""A network with its optimiser: one distributed step, and the state that a checkpoint must hold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfdefect.errors import TfdefectError
+from tfdefect.networks.weights import freeze_resnet, leaves, named_weights
+from tfdefect.pipeline.batches import batch_stream
+from tfdefect.pipeline.views import Views
+from tfdefect.recipes import Recipe
+from tfdefect.spec import Spec
+from tfdefect.tasks import make_task
+from tfdefect.tasks.task import Tensors
+from tfdefect.training import hardware
+from tfdefect.training.optimiser import Optimiser, learning_rate
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+        self.strategy = hardware.strategy()
+        self.policy, xla = hardware.arithmetic(recipe)
+        pretrained, previous = recipe.pretrained not in ("", "none"), keras.config.dtype_policy()
+        keras.utils.set_random_seed(recipe.seed)
+        keras.config.set_dtype_policy(self.policy)
+        try:
+            with self.strategy.scope():
+                self.task = make_task(recipe, spec)
+                model = self.task.model
+                freeze_resnet(model, recipe.train.frozen_stages if pretrained else 0)
+                self.optimiser = Optimiser(named_weights(model), recipe.train, "resnet." if pretrained else None)
+        except (ValueError, IndexError, TypeError, ZeroDivisionError) as error:
+            raise TfdefectError(f"{recipe.model} cannot be built with these network settings: {error}") from error
+        finally:
+            keras.config.set_dtype_policy(previous)
+        dropout = [layer for layer in leaves(model) if hasattr(layer, "seed_generator")]
+        self._state = (
+            {f"weights/{name}": weight.value for name, weight in named_weights(model).items()}
+            | {f"optimiser/{name}": slot for name, slot in self.optimiser.slots.items()}
+            | {f"random/{number}": layer.seed_generator.state.value for number, layer in enumerate(dropout)}
+        )
+        self._differentiate = (
+            tf.function(self._gradients, jit_compile=True, autograph=False) if xla else self._gradients
+        )
+        self._step = tf.function(self._distributed_step, autograph=False, reduce_retracing=True)
+
+    def batches(self, views: Views, first_step: int) -> Iterator:
+        return iter(self.strategy.distribute_datasets_from_function(batch_stream(views, self.task, first_step)))
+
+    def step(self, batches: Iterator, number: int, progress: float) -> tuple[dict[str, float], float]:
+        """Train on the next batch. Returns its losses, and the first machine's `progress`, which all must follow."""
+        losses, agreed = self._step(batches, tf.constant([number, progress], tf.float32))
+        return {name: float(value) for name, value in losses.items()}, float(agreed)
+
+    def _gradients(self, batch: Tensors) -> tuple[Tensors, list[tf.Tensor]]:
+        variables = list(self.optimiser.variables.values())
+        with tf.GradientTape() as tape:
+            losses = self.task.losses(batch)
+            total = tf.add_n(list(losses.values()))
+        gradients = tape.gradient(total, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        return losses, [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+    def _distributed_step(self, batches: Iterator, clock: tf.Tensor) -> Any:
+        def replica_step(batch: Tensors) -> tuple[Tensors, tf.Tensor]:
+            (losses, gradients), progress = self._differentiate(batch), clock[1]
+            if (replicas := self.strategy.num_replicas_in_sync) > 1:
+                context = tf.distribute.get_replica_context()
+                progress *= tf.cast(context.replica_id_in_sync_group == 0, tf.float32) * replicas
+                losses, gradients, progress = context.all_reduce("MEAN", (losses, gradients, progress))
+            self.optimiser.apply(gradients, clock[0], learning_rate(progress, self.optimiser.settings))
+            return losses, progress
+
+        return self.strategy.experimental_local_results(self.strategy.run(replica_step, (next(batches),)))[0]
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: variable.numpy() for name, variable in self._state.items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, variable in self._state.items():
+            variable.assign(state[name])
+
+    def wait_for_all(self) -> None:
+        """A machine that left early would count as failed, and take the others down."""
+        if hardware.cluster()[0] > 1:
+            self.strategy.reduce("SUM", self.strategy.run(tf.function(lambda: tf.constant(1.0))), axis=None).numpy()

@@ -1,0 +1,144 @@
+"""The one training loop."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+import numpy as np
+
+from tfdefect.datasets.sample import Sample
+from tfdefect.errors import TfdefectError
+from tfdefect.evaluation import observe, quality, selection_score
+from tfdefect.files import write_bytes
+from tfdefect.inspection import Inspector
+from tfdefect.inspection.backends.run import TaskBackend
+from tfdefect.networks.weights import get_weights, set_weights
+from tfdefect.pipeline.views import Views
+from tfdefect.progress import progress_bar
+from tfdefect.tasks import make_task
+from tfdefect.training.folder import RunFolder, pack_arrays, read_arrays
+from tfdefect.training.history import History
+from tfdefect.training.learner import Learner
+from tfdefect.training.schedule import ClockSchedule, StepSchedule
+
+logger = logging.getLogger(__name__)
+
+
+class Position(msgspec.Struct):
+    step: int = 0
+    progress: float = 0.0
+    seconds: float = 0.0
+    best_score: float = -1.0
+    rows: list[dict[str, float]] = []
+
+
+class Loop:
+    """Trains, validates and checkpoints. Without `writes`, as on all machines but the first, it only trains."""
+
+    def __init__(
+        self, learner: Learner, views: Views, validation: Sequence[Sample], folder: RunFolder, writes: bool
+    ) -> None:
+        self.learner, self.views, self.validation, self.folder, self.writes = learner, views, validation, folder, writes
+        self.recipe, self.position = views.recipe, Position()
+        self.best: dict[str, np.ndarray] = {}
+        # Validation runs a plain float32 copy, just as a reloaded run or an export will.
+        self.backend = TaskBackend(make_task(self.recipe, views.spec))
+        self.inspector = Inspector(views.spec, self.backend)
+        self.views_per_step = self.recipe.train.batch * learner.strategy.num_replicas_in_sync
+        if folder.checkpoint_file.exists():
+            state = read_arrays(folder.checkpoint_file)
+            learner.restore(state)
+            self.position = msgspec.json.decode(state["position"].tobytes(), type=Position)
+            self.best = {name.removeprefix("best/"): value for name, value in state.items() if name.startswith("best/")}
+            logger.info("Resuming at step %d, %.0f%% done.", self.position.step, 100 * self.position.progress)
+
+    def run(self, schedule: StepSchedule | ClockSchedule) -> None:
+        """Train to the end, and leave the best weights in `self.backend`."""
+        at, sums, count, note = self.position, Counter[str](), 0, ""
+        history = History(self.folder.path, at.rows) if self.writes else None
+        batches, saved, origin = (
+            self.learner.batches(self.views, at.step),
+            time.monotonic(),
+            time.monotonic() - at.seconds,
+        )
+        with progress_bar("Training", 1.0) as show, _deferred_interrupt() as interrupted:
+            while at.progress < 1:
+                # Rounding to float32 must not end the run a step early on one machine.
+                upcoming = float(np.float32(schedule.advance(at.step + 1, at.progress)))
+                losses, at.progress = self.learner.step(batches, at.step, upcoming)
+                if not math.isfinite(sum(losses.values())):
+                    raise self._diverged()
+                at.step, at.seconds, count = at.step + 1, time.monotonic() - origin, count + 1
+                sums.update(losses)
+                show(at.progress, f"loss {sum(sums.values()) / count:.3f}{note}")
+                if history and (at.progress >= 1 or schedule.validation_due(at.step, at.progress)):
+                    note = self._validate(schedule, history, {name: total / count for name, total in sums.items()})
+                    sums, count = Counter(), 0
+                overdue = time.monotonic() - saved >= self.recipe.train.checkpoint_seconds
+                if self.writes and (overdue or interrupted.is_set() or at.progress >= 1):
+                    self._checkpoint()
+                    saved = time.monotonic()
+                if interrupted.is_set():
+                    logger.info("Stopped at step %d. Add --resume to the same command to go on.", at.step)
+                    raise KeyboardInterrupt
+        if history:
+            history.plot()
+            set_weights(self.backend.task.model, self.best)
+
+    def _validate(self, schedule: StepSchedule | ClockSchedule, history: History, losses: dict[str, float]) -> str:
+        at, spec, weights = self.position, self.views.spec, get_weights(self.learner.task.model)
+        set_weights(self.backend.task.model, weights)
+        self.backend.warm_up()
+        start = time.monotonic()
+        observations = observe(self.inspector, self.validation)
+        score, (name, value) = selection_score(observations, spec), quality(observations, spec)
+        schedule.validated(at.progress, time.monotonic() - start)
+        if score >= at.best_score or not self.best:
+            at.best_score, self.best = score, weights
+        epoch, loss = at.step * self.views_per_step / self.views.per_epoch, sum(losses.values())
+        row = {"step": at.step, "epoch": epoch, "seconds": at.seconds, "score": score, name: value, "loss": loss}
+        history.add(row | {f"loss_{part}": amount for part, amount in losses.items()})
+        logger.info("%3.0f%%  epoch %.1f  loss %.3f  validation %s %.3f", 100 * at.progress, epoch, loss, name, value)
+        return f", {name} {value:.3f}"
+
+    def _checkpoint(self) -> None:
+        state = self.learner.state()
+        if not all(np.isfinite(value).all() for value in state.values()):
+            raise self._diverged()
+        state |= {f"best/{name}": value for name, value in self.best.items()}
+        state["position"] = np.frombuffer(msgspec.json.encode(self.position), np.uint8)
+        write_bytes(self.folder.checkpoint_file, pack_arrays(state))
+
+    def _diverged(self) -> TfdefectError:
+        kept = (
+            f" The last good checkpoint is kept in {self.folder.path}." if self.folder.checkpoint_file.exists() else ""
+        )
+        return TfdefectError(
+            f"The loss stopped being finite at step {self.position.step}.{kept} Train again with a lower rate, such as "
+            f"--set train.learning_rate={self.recipe.train.learning_rate / 4:g}."
+        )
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Let the first Ctrl-C wait for the step to end, so that a checkpoint can be written; a second acts at once."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)

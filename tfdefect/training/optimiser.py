@@ -1,0 +1,64 @@
+"""Adam and SGD on TensorFlow's fused update kernels.
+
+Keras' optimisers make a dozen operators per variable. For an edge network on a CPU that is an eighth of each step, and
+three quarters of the time that tracing takes.
+"""
+
+import math
+from collections.abc import Mapping
+
+import keras
+import tensorflow as tf
+
+from tfdefect.recipes import TrainSettings
+
+MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
+LARGEST_GRADIENT_NORM = 10.0
+WARM_UP = 0.04
+
+
+def learning_rate(progress: tf.Tensor, settings: TrainSettings) -> tf.Tensor:
+    """A short ramp, then a cosine, over progress from 0 to 1, whether steps or the clock drive it."""
+    cosine = (1 + tf.cos(math.pi * tf.minimum(progress, 1.0))) / 2
+    ramp = tf.minimum(0.05 + progress / WARM_UP, 1.0)
+    return settings.learning_rate * ramp * (settings.final_share + (1 - settings.final_share) * cosine)
+
+
+class Optimiser:
+    def __init__(self, weights: Mapping[str, keras.Variable], settings: TrainSettings, slow: str | None) -> None:
+        """Weights whose name contains `slow` learn at `settings.encoder_rate` of the rate."""
+        self.settings, self.slow = settings, slow
+        self.variables = {name: weight.value for name, weight in weights.items() if weight.trainable}
+        kinds = ["mean", "square"] if settings.optimizer == "adam" else ["mean"]
+        self.slots = {
+            f"{kind}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
+            for name, variable in self.variables.items()
+            for kind in kinds
+        }
+
+    def apply(self, gradients: list[tf.Tensor], step: tf.Tensor, rate: tf.Tensor) -> None:
+        """Update this replica's copy. Every replica must be given the same gradients."""
+        settings = self.settings
+        gradients, _ = tf.clip_by_global_norm(gradients, LARGEST_GRADIENT_NORM)
+        adam = {
+            "beta1": tf.constant(MOMENTUM),
+            "beta2": tf.constant(SQUARE_MOMENTUM),
+            "beta1_power": MOMENTUM ** (step + 1),
+            "beta2_power": SQUARE_MOMENTUM ** (step + 1),
+            "epsilon": tf.constant(1e-8),
+        }
+        slow_rate = rate * settings.encoder_rate
+        for (name, variable), gradient in zip(self.variables.items(), gradients, strict=True):
+            own_rate = slow_rate if self.slow and self.slow in name else rate
+            if len(variable.shape) > 1 and settings.l2:
+                gradient += 2 * settings.l2 * variable
+            if len(variable.shape) > 1 and settings.weight_decay:
+                tf.raw_ops.ResourceApplyGradientDescent(
+                    var=variable.handle, alpha=own_rate * settings.weight_decay, delta=variable
+                )
+            common = {"var": variable.handle, "grad": gradient, "lr": own_rate}
+            mean = self.slots[f"mean/{name}"].handle
+            if settings.optimizer == "adam":
+                tf.raw_ops.ResourceApplyAdam(m=mean, v=self.slots[f"square/{name}"].handle, **common, **adam)
+            else:
+                tf.raw_ops.ResourceApplyMomentum(accum=mean, momentum=MOMENTUM, **common)

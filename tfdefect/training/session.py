@@ -1,0 +1,87 @@
+"""The part of `train` that needs TensorFlow: start the weights, run the loop, then calibrate and report."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfdefect.datasets.sample import Dataset, Sample
+from tfdefect.errors import TfdefectError
+from tfdefect.evaluation import Evaluation, observe, summarise, write_report
+from tfdefect.networks.weights import inherit_weights, load_pretrained
+from tfdefect.pipeline.views import Views
+from tfdefect.recipes import Recipe
+from tfdefect.training import hardware
+from tfdefect.training.folder import Origin, RunFolder
+from tfdefect.training.learner import Learner
+from tfdefect.training.loop import Loop
+from tfdefect.training.pretrained import find_weights
+from tfdefect.training.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.tuning import tune
+
+logger = logging.getLogger(__name__)
+MOST_VALIDATION_IMAGES = 400
+"""For choosing the weights; the thresholds are fitted on all."""
+
+
+def run_session(
+    folder: RunFolder, recipe: Recipe, origin: Origin, dataset: Dataset, started: float, writes: bool
+) -> Evaluation | None:
+    try:
+        learner = Learner(recipe, origin.spec)
+        if not folder.checkpoint_file.exists():
+            _start_weights(learner, recipe, origin)
+        validation, reported = dataset.split("val"), dataset.split("test") or dataset.split("val")
+        views = Views(dataset.split("train"), recipe, origin.spec)
+        loop = Loop(learner, views, spread(validation, MOST_VALIDATION_IMAGES), folder, writes)
+        if recipe.epochs:
+            loop.run(StepSchedule(-(-views.per_epoch // loop.views_per_step), recipe.epochs))
+        else:
+            done, fits = loop.position.progress, len(loop.backend.stages)
+            deadline = (time.monotonic() if done else started) + 60 * recipe.minutes * (1 - done)
+            loop.run(ClockSchedule(deadline, 1 + (fits * len(validation) + len(reported)) / len(loop.validation)))
+        evaluation = _finish(loop, validation, reported) if writes else None
+        learner.wait_for_all()
+        return evaluation
+    except (OSError, tf.errors.OpError) as error:
+        raise TfdefectError(_explain(error, folder)) from error
+
+
+def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
+    """At most `count` samples, taken evenly from every class."""
+    ordered = sorted(samples, key=lambda sample: (sample.labels, sample.digest))
+    return list(samples) if len(samples) <= count else [ordered[i * len(ordered) // count] for i in range(count)]
+
+
+def _start_weights(learner: Learner, recipe: Recipe, origin: Origin) -> None:
+    model = learner.task.model
+    if origin.parent:
+        parent = RunFolder(origin.parent)
+        inherit_weights(model, parent.weights(), len(parent.spec().classes), len(origin.spec.classes))
+    elif recipe.pretrained not in ("", "none"):
+        loaded = load_pretrained(model, find_weights(recipe.pretrained))
+        if not loaded:
+            raise TfdefectError(f"No layer of this {recipe.model} has the shape of one in {recipe.pretrained}.")
+        logger.info("%d layers start from the pretrained weights.", loaded)
+
+
+def _finish(loop: Loop, validation: Sequence[Sample], reported: Sequence[Sample]) -> Evaluation:
+    spec = loop.folder.save_weights(loop.best, tune(loop.inspector, validation))
+    evaluation = summarise(observe(loop.inspector.with_spec(spec), reported), spec, split=reported[0].split)
+    write_report(loop.folder.report_file, evaluation)
+    loop.folder.finish(spec)
+    return evaluation
+
+
+def _explain(error: Exception, folder: RunFolder) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    cause = next((line for line in lines if "TfdefectError" in line), lines[-1] if lines else repr(error))[:400]
+    if isinstance(error, tf.errors.OpError) and hardware.cluster()[0] > 1:
+        cause = f"contact with another machine may be lost ({cause})"
+    kept = (
+        " The last good checkpoint is kept: mend the cause, and add --resume."
+        if folder.checkpoint_file.exists()
+        else ""
+    )
+    return f"Training in {folder.path} stopped: {cause}.{kept}"
