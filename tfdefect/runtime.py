@@ -25,12 +25,13 @@ def quiet() -> Iterator[None]:
         os.close(saved)
 
 
-def load_tensorflow() -> None:
+def load_tensorflow(training: bool = False) -> None:
     """Call this before importing a module that needs TensorFlow, and after every check that does not."""
     if "keras" in sys.modules:
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AVX2 processors, where it gains a third
+    if training:  # oneDNN is off by default on AVX2 processors, where it trains a third faster
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     try:
         with quiet():

@@ -76,6 +76,7 @@ def fit_thresholds(
         max_overkill=max_overkill,
         escape_cost=escape_cost,
         notes=notes,
+        fitted_on=sorted({each.sample.digest for each in observations}),
     )
 
 

@@ -29,13 +29,12 @@ class BatchNorm(keras.layers.Layer):
         self.moving_variance = self.vector("moving_variance", shape[-1], 1, trainable=False)
 
     def normalise(self, x: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor, training: bool) -> tf.Tensor:
-        moving = [] if training else [self.moving_mean.value, self.moving_variance.value]
-        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-            x, scale, shift, *moving, epsilon=self.epsilon, is_training=training
-        )
-        if training:
-            for average, value in (self.moving_mean, mean), (self.moving_variance, variance):
-                average.value.assign_sub((average.value - value) * (1 - self.momentum))
+        if not training:  # an export folds this into the convolution before it
+            scale = scale * tf.math.rsqrt(self.moving_variance.value + self.epsilon)
+            return x * tf.cast(scale, x.dtype) + tf.cast(shift - self.moving_mean.value * scale, x.dtype)
+        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, scale, shift, epsilon=self.epsilon)
+        for average, value in (self.moving_mean, mean), (self.moving_variance, variance):
+            average.value.assign_sub((average.value - value) * (1 - self.momentum))
         return y
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:

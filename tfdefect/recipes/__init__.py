@@ -45,7 +45,7 @@ class TrainSettings(Struct, forbid_unknown_fields=True):
     final_share: Share = 0.01
     weight_decay: Amount = 0.0
     l2: Amount = 0.0
-    batch: Annotated[int, Meta(ge=1, le=4096)] = 16
+    batch: Annotated[int, Meta(ge=2, le=4096)] = 16
     crop: Side = 0
     """Train on crops of at most this side; 0 takes the whole input."""
     clean_share: Share = 0.25

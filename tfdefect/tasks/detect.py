@@ -93,8 +93,8 @@ class Detect(Task):
         class_loss = tf.reduce_sum(cross_entropy(truth, self._class_logits(per_cell, slots, 1)), -1)
 
         def spread(per_slot: tf.Tensor) -> tf.Tensor:
-            flat = slots + tf.range(images)[:, None] * len(grid)
-            return tf.reshape(tf.math.unsorted_segment_sum(per_slot, flat, images * len(grid)), [images, -1])
+            flat = slots + tf.range(images)[:, None] * grid.shape[0]
+            return tf.reshape(tf.math.unsorted_segment_sum(per_slot, flat, images * grid.shape[0]), [images, -1])
 
         real = tf.cast(weight > 0, tf.float32)
         if self.dense:
@@ -130,7 +130,7 @@ class Detect(Task):
         grid, outputs = self.grid(shape), self.run(images)
 
         def finish(values: tf.Tensor, objectness: tf.Tensor, per_cell: tf.Tensor) -> Tensors:
-            best, slots = tf.math.top_k(objectness, min(len(grid), 4 * settings["detections"]))
+            best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings["detections"]))
             boxes = geometry.clip(self._decode(tf.gather(values, slots), tf.gather(grid, slots)), shape)
             scores = tf.sigmoid(best)[:, None] * tf.sigmoid(self._class_logits(per_cell, slots, 0))
             return geometry.detections(boxes, scores, settings["detections"], settings["nms"])

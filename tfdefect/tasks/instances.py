@@ -72,7 +72,7 @@ class Instances(Task):
         anchors, settings = tf.constant(self.anchors(shape)), self.settings
 
         def one(logits: tf.Tensor, moves: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            best, index = tf.math.top_k(logits, min(len(anchors), settings["candidates"]))
+            best, index = tf.math.top_k(logits, min(anchors.shape[0], settings["candidates"]))
             boxes = geometry.clip(geometry.decode(tf.gather(moves, index), tf.gather(anchors, index)), shape)
             kept, real = geometry.suppress(boxes, best, settings["proposals"], settings["proposal_nms"], -1e9)
             return tf.gather(boxes, kept), real

@@ -63,3 +63,8 @@ class Task(ABC):
 
 def as_float(outputs: Any) -> Any:
     return tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), outputs)
+
+
+def trace(stage: Stage, image: tf.TensorSpec) -> Callable[..., Tensors]:
+    """A stage as a graph whose one input is named `image`."""
+    return tf.function(lambda image: stage(image), autograph=False).get_concrete_function(image)

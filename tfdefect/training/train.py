@@ -98,7 +98,7 @@ def train(
                 folder.start(full, origin)
         try:
             _announce(full, origin, dataset)
-            load_tensorflow()
+            load_tensorflow(training=True)
             from tfdefect.training.session import run_session
 
             return Trained(folder.path, run_session(folder, full, origin, dataset, started, writes))

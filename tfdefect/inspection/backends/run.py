@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,13 @@ def limit_threads(threads: int | None) -> None:
         os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = str(threads)
 
 
+def run_batch(function: Callable, images: np.ndarray) -> dict[str, np.ndarray]:
+    """On AVX2, oneDNN convolves a batch of one a hundred times slower than a batch of two, so a lone image is doubled."""
+    lone = len(images) == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    outputs = function(image=np.repeat(images, 2, 0) if lone else images)
+    return {name: value.numpy()[: len(images)] for name, value in outputs.items()}
+
+
 def load_task(folder: RunFolder) -> "Task":
     """Rebuild a run's network from its description. Only arrays are read, so a stranger's run executes no code."""
     recipe, spec, weights = folder.recipe(), folder.spec(), folder.weights()
@@ -39,9 +47,9 @@ def load_task(folder: RunFolder) -> "Task":
 
 
 class TaskBackend:
-    """Traces the very functions that the exports hold, for one image at a time."""
+    """Traces the very functions that the exports hold."""
 
-    batch = 1
+    batch = 8
 
     def __init__(self, task: "Task", threads: int | None = None) -> None:
         self.task, self.stages, self.workers = task, tuple(task.stages()), threads or cores()
@@ -49,22 +57,19 @@ class TaskBackend:
         self._lock = threading.Lock()
 
     def warm_up(self) -> None:
-        import tensorflow as tf
+        from tfdefect.tasks.task import trace
 
         with self._lock:
-            image = self.task.image_spec(1)
+            image = self.task.image_spec(None)
             for name, stage in self.task.stages().items():
                 if name not in self._traced:
-                    self._traced[name] = tf.function(stage, autograph=False).get_concrete_function(image)
-                    self._traced[name](tf.zeros(image.shape, image.dtype))
+                    self._traced[name] = trace(stage, image)
+                    self._traced[name](image=np.zeros([2, *image.shape[1:]], image.dtype.as_numpy_dtype))
 
     def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
-        import tensorflow as tf
-
         if stage not in self._traced:
             self.warm_up()
-        rows = [self._traced[stage](tf.constant(image[None])) for image in images]
-        return {name: np.concatenate([row[name].numpy() for row in rows]) for name in rows[0]}
+        return run_batch(self._traced[stage], images)
 
 
 class RunBackend(TaskBackend):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tfdefect.errors import TfdefectError
-from tfdefect.inspection.backends.run import limit_threads
+from tfdefect.inspection.backends.run import limit_threads, run_batch
 from tfdefect.inspection.parallel import cores
 from tfdefect.runtime import load_tensorflow
 
@@ -27,4 +27,4 @@ class SavedModelBackend:
         self._type = self._run.structured_input_signature[1]["image"].dtype.as_numpy_dtype
 
     def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: value.numpy() for name, value in self._run(image=images.astype(self._type, copy=False)).items()}
+        return run_batch(self._run, images.astype(self._type, copy=False))
