@@ -25,7 +25,7 @@ def progress_bar(title: str, total: float) -> Iterator[Callable[..., None]]:
 
                 console = get_console()
                 console.stderr = True
-                columns = [*progress.Progress.get_default_columns(), "left {task.fields[note]}"]
+                columns: list = [*progress.Progress.get_default_columns(), "left {task.fields[note]}"]
                 bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
                 bar.live.refresh_per_second = 2
                 bar.add_task(title, total=total, completed=int(done), note=note)

@@ -4,25 +4,26 @@ import importlib
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tfdefect.errors import TfdefectError
 
+_STDERR_LOCK = threading.RLock()
+
 
 @contextmanager
 def quiet() -> Iterator[None]:
     """Drop what is written to the process's stderr; TensorFlow's converter and LiteRT have no switch for it."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as sink:
-            os.dup2(sink.fileno(), 2)
-        yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(saved, 2)
-        os.close(saved)
+    with _STDERR_LOCK, open(os.devnull, "wb") as sink:
+        saved = os.dup(2)
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def load_tensorflow(training: bool = False) -> None:

@@ -35,11 +35,6 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def printable(text: str) -> str:
-    """Control characters and undecodable bytes in a name are spelled out, so that a terminal shows them as text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def class_key(name: str) -> str:
     """Equal for names that differ only in case or spacing."""
     return re.sub(r"[\s_\-]+", "", fold(name)) or name

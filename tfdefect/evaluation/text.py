@@ -1,12 +1,12 @@
 """An evaluation's figures as tables of text, which the terminal and the report both show."""
 
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from tfdefect.evaluation.rates import counted, percent
 from tfdefect.spec import Thresholds
+from tfdefect.terminal import layout, printable
 
 Table = list[list[str]]
 """The first row is the heading."""
@@ -112,11 +112,11 @@ def as_text(figures: dict[str, Any]) -> str:
     scores = ", ".join(f"{name} {value}".replace(" ", "\0") for name, value in overall(figures).items())
     blocks = [
         title,
-        _layout(leading),
-        _layout(verdict_table(figures)),
+        layout(leading),
+        layout(verdict_table(figures)),
         textwrap.fill(f"Scores: {scores}", 110, subsequent_indent=" " * 8).replace("\0", " "),
-        _layout(score_table(figures)),
-        _layout(confusion_table(figures)),
+        layout(score_table(figures)),
+        layout(confusion_table(figures)),
         _notes(figures["notes"]),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -124,7 +124,7 @@ def as_text(figures: dict[str, Any]) -> str:
 
 def thresholds_text(thresholds: Thresholds) -> str:
     table = _table(_threshold_columns(list(thresholds.fail), thresholds.fail, thresholds.review))
-    return "\n\n".join(filter(None, [_layout(table), _notes(thresholds.notes)]))
+    return "\n\n".join(filter(None, [layout(table), _notes(thresholds.notes)]))
 
 
 def _threshold_columns(classes: list[str], fail: dict[str, float], review: dict[str, float]) -> dict[str, list[str]]:
@@ -135,14 +135,7 @@ def _threshold_columns(classes: list[str], fail: dict[str, float], review: dict[
 
 
 def _notes(notes: Sequence[str]) -> str:
-    return "\n".join(f"Note: {_printable(note)}" for note in notes)
-
-
-def _layout(table: Table) -> str:
-    cells = [[_printable(cell) for cell in row] for row in table]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    return "\n".join(f"Note: {printable(note)}" for note in notes)
 
 
 def _table(columns: dict[str, list[str]]) -> Table:
@@ -155,12 +148,3 @@ def _short_rate(rate: dict[str, Any] | None) -> str:
         return "-"
     interval = f" ({percent(rate['interval'][0])[:-1]}-{percent(rate['interval'][1])})" if rate["interval"] else ""
     return f"{rate['count']:,}/{rate['of']:,}{interval}"
-
-
-def _printable(text: str) -> str:
-    """A file or class name must not be able to steer the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)

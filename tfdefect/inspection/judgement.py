@@ -9,6 +9,7 @@ import numpy as np
 from tfdefect.defects import Defect, Mask
 from tfdefect.inspection.measure import Size
 from tfdefect.inspection.result import Findings, Result
+from tfdefect.terminal import printable
 
 COLUMNS_AT_ONCE = 256
 
@@ -42,8 +43,7 @@ class Judgement(Result):
         if self.defects and self.verdict == "pass":
             found = Counter(defect.label for defect in self.defects)
             details = "tolerated: " + ", ".join(f"{count} {label}" for label, count in found.items())
-        line = f"{self.image}  {details}".rstrip()
-        return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+        return printable(f"{self.image}  {details}".rstrip())
 
     @property
     def label(self) -> str | None:

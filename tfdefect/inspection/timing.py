@@ -73,7 +73,7 @@ class _Stopwatch:
 
 
 def benchmark(
-    model: Model,
+    model: Model | Inspector,
     images: Paths,
     rules: Rules | Path | str | None = None,
     threads: int | None = None,
@@ -81,7 +81,7 @@ def benchmark(
 ) -> Timing:
     """Inspect a spread of the images one at a time, after a warm-up: each at least once, and for at least `seconds`."""
     paths = list_images(images)
-    loaded = load(model, rules, threads)
+    loaded = model if isinstance(model, Inspector) else load(model, rules, threads)
     stopwatch = _Stopwatch(loaded.backend)
     inspector = Inspector(loaded.spec, stopwatch, loaded.rules, threads)
     frames, reading = _read([paths[index] for index in np.random.default_rng(0).permutation(len(paths))[:MOST_IMAGES]])

@@ -83,7 +83,7 @@ def _classifier(x: KerasTensor, width: int, cells: int, dense: Sequence[int], dr
 def unet(channels: int, classes: int, **settings: Any) -> keras.Model:
     """Ronneberger et al.'s U-Net, with transposed convolutions: the paper's baseline."""
     image = keras.Input((None, None, channels))
-    classic = {"transposed": True, "attention": False, "activation": "relu", "widths": (64, 128, 256, 512, 1024)}
+    classic: dict = {"transposed": True, "attention": False, "activation": "relu", "widths": (64, 128, 256, 512, 1024)}
     return keras.Model(image, {"mask": _unet(image, classes, **classic | settings)[0]}, name="unet")
 
 

@@ -87,7 +87,7 @@ def warp_mask(mask: Mask, matrix: np.ndarray, shape: tuple[int, int]) -> Mask | 
     )
     if (high <= low).any():
         return None
-    cover = np.pad(mask.pixels, 2).astype(np.float32)
+    cover: np.ndarray = np.pad(mask.pixels, 2).astype(np.float32)
     if (step := round(1 / np.linalg.norm(matrix[:, :2], axis=0).min())) > 1:
         cover = cv2.blur(
             cover, (step | 1, step | 1), borderType=cv2.BORDER_CONSTANT
@@ -101,7 +101,7 @@ def warp_mask(mask: Mask, matrix: np.ndarray, shape: tuple[int, int]) -> Mask | 
 def warp_defect(defect: Defect, matrix: np.ndarray, shape: tuple[int, int]) -> Defect | None:
     if defect.mask is not None:
         mask = warp_mask(defect.mask, matrix, shape)
-        return mask and replace(defect, box=mask.box, mask=mask)
+        return replace(defect, box=mask.box, mask=mask) if mask else None
     if defect.box is None:
         return defect
     corners, limit = _corners(defect.box, matrix), shape[::-1]

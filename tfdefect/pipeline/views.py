@@ -61,7 +61,7 @@ class Views:
         return self._view(index, defects[rng.integers(len(defects))], rng)
 
     def _view(self, index: int | np.integer, defect: Defect | None, rng: np.random.Generator) -> View:
-        sample, pixels = self.samples[index], self._pixels(int(index))
+        sample, pixels = self.samples[int(index)], self._pixels(int(index))
         scale = np.array([pixels.shape[1] / sample.width, pixels.shape[0] / sample.height])
         focus = _point_in(defect, rng) * scale if defect and defect.box else None
         settings = self.recipe.augment

@@ -1,4 +1,4 @@
-"""Mask R-CNN's two stages: anchor and RoI sampling, the five losses, and inference. Every shape is padded and static."""
+"""Mask R-CNN's two stages: anchor and RoI sampling, the five losses, and inference. All shapes are static."""
 
 from functools import cache
 

@@ -54,7 +54,7 @@ class Segment(Task):
         self, truth: tf.Tensor, logits: tf.Tensor, per_defect_pixel: bool, counted: tf.Tensor
     ) -> Tensors:
         weights, share = self.weights, counted / tf.maximum(tf.reduce_sum(counted), 1)
-        parts = {
+        parts: dict = {
             "focal": BinaryFocal(weights["focal_alpha"], weights["focal_gamma"], per_defect_pixel),
             "tversky": Tversky(weights["false_positive"], weights["false_negative"]),
         }

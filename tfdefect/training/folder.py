@@ -17,6 +17,7 @@ from tfdefect.files import STAGING_PREFIX, write_bytes
 from tfdefect.recipes import Recipe, make_recipe, read_toml
 from tfdefect.spec import SPEC_FILE, Spec, decode_spec, encode_spec
 
+SAVED_MODELS = Path("saved_models")
 LOCK = ".lock"
 
 
@@ -65,8 +66,6 @@ class RunFolder:
         except Timeout:
             raise TfdefectError(f"Another command is writing {self.path}.") from None
         try:
-            for leftover in self.path.glob(f"{STAGING_PREFIX}*"):
-                shutil.rmtree(leftover, ignore_errors=True)
             yield
         finally:
             lock.release()
@@ -84,6 +83,8 @@ class RunFolder:
             self.path.rmdir()
 
     def finish(self, spec: Spec) -> None:
+        for leftover in self.path.glob(f"{STAGING_PREFIX}*"):
+            shutil.rmtree(leftover, ignore_errors=True)
         write_bytes(self.spec_file, encode_spec(spec))
         self.checkpoint_file.unlink(missing_ok=True)
 

@@ -17,11 +17,10 @@ from tfdefect.evaluation import Evaluation
 from tfdefect.recipes import Recipe, merge, nest, read_toml
 from tfdefect.runtime import load_tensorflow
 from tfdefect.training import hardware, setup
-from tfdefect.training.folder import Origin, RunFolder
+from tfdefect.training.folder import SAVED_MODELS, Origin, RunFolder
 from tfdefect.training.planning import choose_model
 
 logger = logging.getLogger(__name__)
-SAVED_MODELS = Path("saved_models")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tfdefect.inspection import Inspector, frames
 from tfdefect.spec import Spec
 
 GATE_MARGIN = 2.0
-"""The gate opens at odds this many times lower than the weakest validation defect needs, since new ones will be weaker."""
+"""The gate opens at odds this many times lower than the weakest validation defect needs; new ones may be weaker."""
 
 
 def tune(inspector: Inspector, samples: Sequence[Sample]) -> Spec:

@@ -1,9 +1,6 @@
 """Runs a .tflite file with LiteRT alone."""
 
-import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
 import numpy as np
@@ -11,21 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from tfdefect.errors import TfdefectError
 from tfdefect.inspection.parallel import cores, in_worker
-
-_STDERR_LOCK = threading.Lock()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """LiteRT announces its delegate on the process's stderr, once, and has no switch for that."""
-    with _STDERR_LOCK, open(os.devnull, "wb") as sink:
-        saved = os.dup(2)
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+from tfdefect.runtime import quiet
 
 
 class _Session:
@@ -53,7 +36,7 @@ class LiteRTBackend:
     def __init__(self, flatbuffer: bytes, threads: int | None = None) -> None:
         self.workers, self._flatbuffer = threads or cores(), flatbuffer
         try:
-            with _quiet():
+            with quiet():
                 self._shared = _Session(flatbuffer, self.workers)
         except (ValueError, RuntimeError, KeyError) as error:
             raise TfdefectError(f"LiteRT cannot load the network ({error}). Try a newer ai-edge-litert.") from error

@@ -11,7 +11,8 @@ from tfdefect.runtime import load_tensorflow
 
 
 class SavedModelBackend:
-    stages, batch = ("inspect",), 4
+    stages: tuple[str, ...] = ("inspect",)
+    batch = 4
 
     def __init__(self, folder: Path, threads: int | None = None) -> None:
         limit_threads(threads)

@@ -1,0 +1,64 @@
+"""From a network to a TFLite flatbuffer of builtin operators, and int8 quantisation of chosen parts of it."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.lite.python.convert import mlir_quantize
+from tensorflow.lite.tools import flatbuffer_utils
+
+from tfdefect.layers.precision import FLOAT_SCOPE
+from tfdefect.runtime import quiet
+from tfdefect.tasks.task import Task, trace
+
+
+def trackable(task: Task) -> tf.Module:
+    """The variables alone: a SavedModel needs to own them, and has no use for the layers."""
+    module = tf.Module()
+    module.weights = [weight.value for weight in task.model.weights]
+    return module
+
+
+def convert(task: Task, precision: str, images: Sequence[np.ndarray] = ()) -> bytes:
+    """One signature per stage. For int8 the result is still float, with each tensor's range on `images` noted."""
+
+    def examples() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+        return ((stage, {"image": image[None]}) for stage in stages for image in images)
+
+    stages = {name: trace(stage, task.image_spec(1)) for name, stage in task.stages().items()}
+    with tempfile.TemporaryDirectory() as folder, quiet():
+        save(trackable(task), folder, stages)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(stages))
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        if precision != "float32":
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if precision == "float16":
+            converter.target_spec.supported_types = [tf.float16]
+        if precision == "int8":
+            converter.representative_dataset = examples
+            # The public way to keep operators in float, QuantizationDebugger, cannot take several signatures.
+            converter._experimental_calibrate_only = True
+        return converter.convert()
+
+
+def save(module: tf.Module, folder: object, signatures: dict) -> None:
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
+
+
+class Quantiser:
+    def __init__(self, calibrated: bytes) -> None:
+        self.calibrated = calibrated
+        self._always_float: list[str] = []
+        self.operators: list[str] = []
+        """Those that may be int8, by the name of their output, in the order in which they run."""
+        for graph in flatbuffer_utils.read_model_from_bytearray(bytearray(calibrated)).subgraphs:
+            for operator in graph.operators:
+                name = graph.tensors[operator.outputs[0]].name.decode()
+                final = operator.outputs[0] in graph.outputs  # an output is renamed, and so loses its scope
+                (self._always_float if final or FLOAT_SCOPE in name else self.operators).append(name)
+
+    def __call__(self, keep_float: Iterable[str] = ()) -> bytes:
+        with quiet():
+            return mlir_quantize(self.calibrated, denylisted_nodes=[*self._always_float, *keep_float])

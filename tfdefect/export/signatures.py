@@ -1,0 +1,113 @@
+"""A SavedModel's three signatures and its warm-up requests. Every input and output has a dynamic batch axis."""
+
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tensorflow as tf
+
+from tfdefect.export.conversion import save, trackable
+from tfdefect.inspection.frames import GREATEST_SHRINK
+from tfdefect.runtime import quiet
+from tfdefect.spec import SPEC_FILE, Input, Spec, encode_spec
+from tfdefect.tasks.task import Task, Tensors
+
+
+def write_saved_model(task: Task, spec: Spec, folder: Path) -> None:
+    size, module = spec.input, trackable(task)
+    shape = size.height, size.width, size.channels
+    pixel_type = tf.uint8 if size.bits == 8 else tf.int32  # the REST API has no uint16
+
+    @tf.function(input_signature=[tf.TensorSpec((None, *shape), pixel_type, "image")], autograph=False)
+    def from_tensors(image: tf.Tensor) -> Tensors:
+        return _finished(task, spec, image)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "image_bytes")], autograph=False)
+    def from_bytes(image_bytes: tf.Tensor) -> Tensors:
+        images = tf.map_fn(lambda each: _decode(each, size), image_bytes, fn_output_signature=tf.TensorSpec(shape))
+        return from_tensors(tf.cast(images, pixel_type))
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32, "request")], autograph=False)
+    def describe(request: tf.Tensor) -> Tensors:
+        """Reads the asset at each call, so that `calibrate` can change the thresholds without a new export."""
+        return {"description": tf.fill(tf.shape(request), tf.io.read_file(module.description))}
+
+    with tempfile.TemporaryDirectory() as scratch, quiet():
+        (asset := Path(scratch) / SPEC_FILE).write_bytes(encode_spec(spec))
+        module.description = tf.saved_model.Asset(str(asset))
+        save(module, folder, {"serving_default": from_tensors, "encoded": from_bytes, "describe": describe})
+    blank = np.zeros(shape, np.uint8)
+    requests = [
+        ("serving_default", "image", tf.make_tensor_proto(blank[None].astype(pixel_type.as_numpy_dtype))),
+        ("encoded", "image_bytes", tf.make_tensor_proto([cv2.imencode(".png", blank)[1].tobytes()])),
+    ]
+    (folder / "assets.extra").mkdir()
+    with tf.io.TFRecordWriter(str(folder / "assets.extra" / "tf_serving_warmup_requests")) as records:
+        for signature, name, tensor in requests:
+            records.write(_prediction_log(signature, name, tensor.SerializeToString()))
+
+
+def _finished(task: Task, spec: Spec, images: tf.Tensor) -> Tensors:
+    """The back ends' outputs and, for a segmenter, the `mask` and `scores` that a plain client wants."""
+    stages, size = task.stages(), spec.input
+    if spec.task != "segment":
+        return task.inspect(images)
+    if "gate" in stages:
+        outputs = stages["gate"](images)
+        flagged = tf.where(~(outputs["defective"][:, 0] < (spec.gate or 0.0)))
+        shape = tf.stack([tf.shape(images, tf.int64)[0], size.height, size.width, 1 + len(spec.classes)])
+        background = tf.broadcast_to(tf.one_hot(0, 1 + len(spec.classes)), shape)
+
+        def segment() -> tf.Tensor:
+            found = task.inspect(tf.gather_nd(images, flagged))["probabilities"]
+            return tf.tensor_scatter_nd_update(background, flagged, found)
+
+        outputs["probabilities"] = tf.cond(tf.size(flagged) > 0, segment, lambda: background)
+    else:
+        outputs = task.inspect(images)
+    probabilities = outputs["probabilities"]
+    mask = tf.argmax(tf.image.resize(probabilities, (size.height, size.width)), -1, tf.int32)
+    return outputs | {
+        "mask": mask,
+        "scores": tf.reduce_max(probabilities[..., 1:], [1, 2]) * outputs.get("defective", 1.0),
+    }
+
+
+def _decode(content: tf.Tensor, size: Input) -> tf.Tensor:
+    if size.bits > 8:
+        pixels = tf.cast(tf.io.decode_png(content, size.channels, tf.uint16), tf.float32)
+    else:
+        pixels = tf.cond(
+            tf.io.is_jpeg(content),
+            lambda: tf.io.decode_jpeg(content, size.channels, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.io.decode_image(content, size.channels, expand_animations=False),
+        )
+    frame = size.height, size.width
+    found = tf.shape(pixels)[:2]
+    if size.tiled:
+        fits, wanted = found == frame, f"This model takes tiles of {size.width}x{size.height} pixels"
+    else:
+        fits, wanted = found <= GREATEST_SHRINK * np.maximum(size.largest, frame), "This image is too large to shrink"
+    with tf.control_dependencies([tf.Assert(tf.reduce_all(fits), [f"{wanted}; its height and width are", found])]):
+        pixels = tf.ensure_shape(tf.identity(pixels), (None, None, size.channels))
+    resized = tf.cond(
+        tf.reduce_any(2 * found > 3 * np.array(frame)),  # beyond that, bilinear sampling skips pixels
+        lambda: tf.image.resize(pixels, frame, "area"),
+        lambda: tf.image.resize(pixels, frame, "bilinear"),
+    )
+    return tf.minimum(tf.round(resized), 2.0**size.bits - 1)
+
+
+def _prediction_log(signature: str, name: str, tensor: bytes) -> bytes:
+    """A tensorflow.serving.PredictionLog. Its package pins one TensorFlow version, so it is encoded here."""
+
+    def field(number: int, content: bytes) -> bytes:
+        length, header = len(content), bytearray([number << 3 | 2])
+        while length > 127:
+            header.append(length & 127 | 128)
+            length >>= 7
+        return bytes([*header, length]) + content
+
+    request = field(1, field(3, signature.encode())) + field(2, field(1, name.encode()) + field(2, tensor))
+    return field(6, field(1, request))

@@ -1,0 +1,69 @@
+"""What every export starts from: a finished run, its rules and its images. Needs no TensorFlow."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from tfdefect.datasets import load_dataset
+from tfdefect.datasets.sample import Sample
+from tfdefect.errors import TfdefectError
+from tfdefect.inspection import Rules, read_rules
+from tfdefect.recipes import Recipe
+from tfdefect.spec import Spec
+from tfdefect.training.folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: RunFolder
+    recipe: Recipe
+    spec: Spec
+    samples: list[Sample]
+    """Empty if the images have moved and the export can do without them."""
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.resolve().name
+
+    def among(self, digests: list[str]) -> list[Sample]:
+        wanted = set(digests)
+        return [sample for sample in self.samples if sample.digest in wanted]
+
+    @property
+    def validation(self) -> list[Sample]:
+        """The images that the run was tuned on; in other data, its validation split."""
+        trained = set(self.spec.seen.trained)
+        others = [sample for sample in self.samples if sample.split == "val" and sample.digest not in trained]
+        return self.among(self.spec.seen.tuned) or others
+
+    @property
+    def training(self) -> list[Sample]:
+        return self.among(self.spec.seen.trained) or [sample for sample in self.samples if sample.split == "train"]
+
+
+def open_source(
+    run: Path | str, data: Path | str | None, rules: Rules | Path | str | None, needs_images: bool
+) -> Source:
+    folder = RunFolder(run)
+    spec, recipe = folder.spec(), folder.recipe()
+    if rules is not None:
+        rules = rules if isinstance(rules, Rules) else read_rules(rules)
+        rules.check(spec)
+        spec = msgspec.structs.replace(spec, rules=rules.stored())
+    source, path = Source(folder, recipe, spec, []), Path(data or folder.origin().data)
+    if not data and not path.exists():
+        moved = f"The run's images are no longer at {path}; give their new place with --data."
+        if needs_images:
+            raise TfdefectError(f"{moved} This precision needs them.")
+        logger.warning("%s Without them the export is not scored.", moved)
+        return source
+    source = dataclasses.replace(source, samples=load_dataset(path, recipe.data, recipe.seed).samples)
+    known = [sample for sample in source.training if sample.defects and set(sample.labels) <= set(spec.classes)]
+    if not (source.validation and known):
+        raise TfdefectError(f"{path} lacks validation images, or training images with this model's defects.")
+    return source

@@ -1,0 +1,109 @@
+"""Exporting one .tflite file that holds the network and its description."""
+
+import logging
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from tfdefect.errors import TfdefectError
+from tfdefect.export.comparison import Exported, Trial, shortfall
+from tfdefect.export.source import Source, open_source
+from tfdefect.files import atomic
+from tfdefect.inspection import Inspector, Rules, store
+from tfdefect.inspection.backends.litert import LiteRTBackend
+from tfdefect.inspection.backends.run import TaskBackend, load_task
+from tfdefect.pipeline.views import Views
+from tfdefect.training.folder import SAVED_MODELS
+from tfdefect.training.tuning import tune
+
+if TYPE_CHECKING:
+    from tfdefect.tasks.task import Task
+
+logger = logging.getLogger(__name__)
+PRECISIONS = ("int8", "float16", "float32")
+CALIBRATION_IMAGES, CALIBRATION_PIXELS = 96, 8e6
+SEARCH_SECONDS = 120
+
+
+def export_tflite(
+    run: Path | str,
+    out: Path | str | None = None,
+    precision: str = "int8",
+    *,
+    data: Path | str | None = None,
+    rules: Rules | Path | str | None = None,
+    max_loss: float = 1.0,
+    force: bool = False,
+) -> Exported:
+    """Convert a run, and write the file only if it loses at most `max_loss` points on the validation images."""
+    if precision not in PRECISIONS:
+        raise TfdefectError(f"The precision is one of {', '.join(PRECISIONS)}, not {precision!r}.")
+    name = f"{Path(run).resolve().name}-{precision}.tflite"
+    path = Path(out) / name if out and Path(out).is_dir() else Path(out or SAVED_MODELS / name)
+    if path.exists() and not force:
+        raise TfdefectError(f"{path} already exists. Choose another path with --out, or replace it with --force.")
+    source = open_source(run, data, rules, needs_images=precision == "int8")
+    task, samples, spec = load_task(source.folder), source.validation, source.spec
+    from tfdefect.export.delegate import outside_xnnpack
+
+    original = Trial.of(Inspector(spec, TaskBackend(task)), samples)
+    fitted_on = source.among(spec.thresholds.fitted_on)
+    refit = precision == "int8" and {sample.digest for sample in fitted_on} == set(spec.thresholds.fitted_on)
+    deadline = None
+    for flatbuffer, notes in _candidates(task, source, precision):
+        inspector = Inspector(spec, LiteRTBackend(flatbuffer))
+        export = Trial.of(inspector.with_spec(tune(inspector, fitted_on)) if refit else inspector, samples)
+        if not (fault := samples and shortfall(original, export, max_loss)):
+            break
+        logger.info("In %s the network %s%s.", precision, fault, " even so" if notes else "")
+        if time.monotonic() > (deadline := deadline or time.monotonic() + SEARCH_SECONDS):
+            break
+    if fault:
+        raise TfdefectError(
+            f"In {precision} the network {fault} on the validation images, so nothing was written. "
+            "Export at a higher --precision, or allow more with --max-loss."
+        )
+    if precision == "int8":
+        notes.append(
+            "The thresholds were fitted again, to the int8 scores."
+            if refit
+            else f"The thresholds are the run's, as the images that they were fitted on are not in the data. "
+            f"Fit them to the int8 scores with `tfdefect calibrate {path} DATA`."
+        )
+    outside = ", ".join(f"{operator} ×{count}" for operator, count in sorted(outside_xnnpack(flatbuffer).items()))
+    notes.append(f"Operators outside the XNNPACK delegate: {outside or 'none'}.")
+    with atomic(path) as draft:
+        draft.write_bytes(store.pack_tflite(flatbuffer, export.inspector.spec))
+        if not samples:
+            return Exported(path, notes=notes)
+        return Exported.compare(path, original, source.folder.weights_file, export, draft, notes)
+
+
+def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[bytes, list[str]]]:
+    """Flatbuffers from the fastest on, each with what there is to say about it."""
+    from tfdefect.export.conversion import Quantiser, convert
+    from tfdefect.export.sensitivity import ever_more_float
+
+    logger.info("Converting to %s.", precision)
+    if precision != "int8":
+        yield convert(task, precision), []
+        return
+    images = _calibration_images(source)
+    quantiser = Quantiser(convert(task, precision, images))
+    for kept in ever_more_float(quantiser, images[:24]):
+        note = f"{len(kept)} of {len(quantiser.operators)} operators were sensitive to int8, and stay in float32."
+        yield quantiser(kept), [note] if kept else []
+
+
+def _calibration_images(source: Source) -> list[np.ndarray]:
+    """Full frames drawn as training draws them, so that every class of defect is among them, but undistorted."""
+    replace, recipe, size = msgspec.structs.replace, source.recipe, source.spec.input
+    still = replace(recipe.augment, transpose=0, rotate=0, scale=0, shift=0, brightness=0.05, contrast=0, paste=0)
+    recipe = replace(recipe, augment=still, train=replace(recipe.train, crop=0, clean_share=0.25))
+    views, rng = Views(source.training, recipe, source.spec), np.random.default_rng(recipe.seed)
+    count = int(np.clip(CALIBRATION_PIXELS / (size.height * size.width), 16, CALIBRATION_IMAGES))
+    return [views.draw(rng).pixels.round().astype(np.uint8 if size.bits == 8 else np.uint16) for _ in range(count)]
