@@ -38,7 +38,7 @@ def demo(folder: Path, minutes: float) -> None:
     step("5/5 Predicting", "predict", model, photos, "--overlays", overlays)
     results = tfdefect.predict(model, photos, overlays=overlays)
     for result in results[:: len(results) // 5]:
-        click.echo(result.as_text())
+        click.echo(f"{result.verdict.upper():6}  {result.as_text()}")
     click.echo(
         f"\nPictures of what it found: {overlays}\n"
         f"The report, for a browser:  {report}\n"

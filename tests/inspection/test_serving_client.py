@@ -1,22 +1,18 @@
 import http.client
 import json
-import sys
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 import pytest
 from inspection_fakes import NETWORKS, Fake, make_inspector, make_spec, picture, segment
+from serving_stand_in import Signature, StandIn
 
 from tfdefect.errors import TfdefectError
 from tfdefect.images import write_image
 from tfdefect.inspection import load, predict, store
 from tfdefect.inspection.backends import serving
 from tfdefect.spec import encode_spec
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from serving_stand_in import Signature, StandIn
 
 BAD = picture((10, 20, 40, 24), size=(64, 150))
 

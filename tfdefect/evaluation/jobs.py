@@ -1,6 +1,7 @@
 """Evaluating and calibrating a stored model on a labelled data set."""
 
 import logging
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tfdefect.evaluation.selection import check_split, images_to_calibrate, imag
 from tfdefect.evaluation.summary import Evaluation, summarise
 from tfdefect.inspection import Inspector, Rules, store
 from tfdefect.spec import Seen, Spec, Thresholds
+from tfdefect.training.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +93,9 @@ def calibrate(
         spec, thresholds=fitted, seen=Seen(spec.seen.trained, spec.seen.tuned + sorted(used))
     )
     if not dry_run:
-        store.write_spec(model, spec)
+        kind, path = store.locate(model)
+        with RunFolder(path).locked() if kind == "run" else nullcontext():
+            store.write_spec(model, spec)
     _log_effect(observations, inspector.with_spec(spec))
     return fitted
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from tfdefect.defects import Defect, Mask, box_iou
+from tfdefect.defects import Box, Defect, Mask, box_iou
 from tfdefect.recipes import AugmentSettings
 
+SMALL_MASK = 1000
 LEAST_VISIBLE = 0.15
 """A box of which less is left in the view, and less than a quarter of the view's side, no longer shows a defect."""
 
@@ -98,10 +99,22 @@ def warp_mask(mask: Mask, matrix: np.ndarray, shape: tuple[int, int]) -> Mask | 
     return Mask.of(cover > peak / 2, int(low[0]), int(low[1])) if peak > 0.02 else None
 
 
+def _exact_box(mask: Mask, matrix: np.ndarray, shape: tuple[int, int]) -> Box | None:
+    """The box of a small mask to a fraction of a pixel, since rounding would cost it much of its IoU."""
+    if mask.area > SMALL_MASK:
+        return None
+    centres = (np.argwhere(mask.pixels)[:, ::-1] + np.array([mask.x, mask.y]) + 0.5) @ matrix[:, :2].T + matrix[:, 2]
+    centres, half = centres[((centres > 0) & (centres < shape[::-1])).all(1)], np.linalg.norm(matrix[:, :2], axis=1) / 2
+    if not len(centres):
+        return None
+    (x0, y0), (x1, y1) = (centres.min(0) - half).clip(0), np.minimum(centres.max(0) + half, shape[::-1])
+    return x0, y0, x1, y1
+
+
 def warp_defect(defect: Defect, matrix: np.ndarray, shape: tuple[int, int]) -> Defect | None:
     if defect.mask is not None:
         mask = warp_mask(defect.mask, matrix, shape)
-        return replace(defect, box=mask.box, mask=mask) if mask else None
+        return replace(defect, box=_exact_box(defect.mask, matrix, shape) or mask.box, mask=mask) if mask else None
     if defect.box is None:
         return defect
     corners, limit = _corners(defect.box, matrix), shape[::-1]

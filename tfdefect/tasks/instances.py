@@ -24,7 +24,7 @@ DELTA_UNITS = (0.1, 0.1, 0.2, 0.2)
 
 
 class Instances(Task):
-    ragged = ("box", "label", "mask")
+    ragged = ("box", "label", "mask", "mask_box")
 
     def __init__(self, recipe: Recipe, spec: Spec) -> None:
         super().__init__(recipe, spec)
@@ -39,11 +39,12 @@ class Instances(Task):
     def targets(self, view: View, rng: np.random.Generator) -> dict[str, np.ndarray]:
         boxes, labels = self.boxes_and_labels(view)
         side = 2 * self.mask_size
-        masks = [_stretch(defect.mask, side) for defect in view.defects if defect.mask]
+        masks = [defect.mask for defect in view.defects if defect.mask]
         return {
             "box": boxes,
             "label": labels + 1,
-            "mask": np.array(masks, np.float32).reshape(-1, side + 2, side + 2),
+            "mask": np.array([_stretch(mask, side) for mask in masks], np.float32).reshape(-1, side + 2, side + 2),
+            "mask_box": np.array([mask.box for mask in masks], np.float32).reshape(-1, 4),
             "seed": rng.integers(2**31, size=2, dtype=np.int32),
             **self._sample_anchors(boxes, view.pixels.shape[:2], rng),
         }
@@ -106,7 +107,7 @@ class Instances(Task):
         return tf.gather(rois, chosen, batch_dims=1), owner, label
 
     def _mask_targets(self, rois: tf.Tensor, true_boxes: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
-        """Each RoI's view of its mask, which spans the true box and has a border of zeros."""
+        """Each RoI's view of its mask, which spans its box in `true_boxes` and has a border of zeros."""
         side = masks.shape[-1]
         origin, size = (
             tf.tile(true_boxes[..., :2], [1, 1, 2]),
@@ -131,7 +132,8 @@ class Instances(Task):
         moves = geometry.encode(true_boxes, rois) / DELTA_UNITS * positive[..., None]
 
         first = np.s_[:, : self.settings["mask_rois"]]
-        truth = self._mask_targets(rois[first], true_boxes[first], tf.gather(batch["mask"], owner[first], batch_dims=1))
+        spans, masks = (tf.gather(batch[key], owner[first], batch_dims=1) for key in ("mask_box", "mask"))
+        truth = self._mask_targets(rois[first], spans, masks)
         logits = self._head("mask_head", [maps["shared"]], rois[first], training=True)
         mask_loss = tf.nn.sigmoid_cross_entropy_with_logits(truth, _of_class(logits, label[first] - 1))
         parts = {

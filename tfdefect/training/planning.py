@@ -25,9 +25,9 @@ LABELS_NEEDED = {
     "segment": ("masks", "instances"),
     "instances": ("masks", "instances"),
 }
-LEAST_DEFECT_SIDE = 4.0
+LEAST_DEFECT_SIDE = {"classify": 4.0, "segment": 4.0, "detect": 6.0, "instances": 6.0}
 LEAST_DEFECT_THICKNESS = 1.0
-"""In input pixels: what four defects in five must keep when an image is shrunk."""
+"""In input pixels: what four defects in five must keep when an image shrinks. A box needs more, to be placed well."""
 LARGEST_WHOLE_SIDE = 512
 MOST_CLASSES = 254
 SURVEYED_IMAGES = 1000
@@ -60,11 +60,11 @@ def check_trainable(dataset: Dataset, model: str) -> None:
         raise TfdefectError(f"{dataset.root} has {len(dataset.classes)} classes; the limit is {MOST_CLASSES}.")
 
 
-def _shrink_limit(defect: Defect) -> float:
+def _shrink_limit(defect: Defect, task: str) -> float:
     """The smallest scale at which a defect stays visible."""
     x0, y0, x1, y1 = defect.box or (0, 0, 0, 0)
     area = max(defect.mask.area if defect.mask else (x1 - x0) * (y1 - y0), 1)
-    return max(LEAST_DEFECT_SIDE / math.sqrt(area), LEAST_DEFECT_THICKNESS * max(x1 - x0, y1 - y0) / area)
+    return max(LEAST_DEFECT_SIDE[task] / math.sqrt(area), LEAST_DEFECT_THICKNESS * max(x1 - x0, y1 - y0) / area)
 
 
 def _side(length: float) -> int:
@@ -75,7 +75,7 @@ def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: str) 
     """Shrink whole images to about `side`² pixels, or less far if the defects need it; failing that, cut tiles."""
     height, width = np.median([(sample.height, sample.width) for sample in samples], 0)
     side = math.sqrt(height * width)
-    limits = [_shrink_limit(defect) for sample in samples for defect in sample.defects if defect.box]
+    limits = [_shrink_limit(defect, task) for sample in samples for defect in sample.defects if defect.box]
     # Without boxes the defects' size is unknown, and a large photo probably has small ones.
     needed = float(np.quantile(limits, 0.8)) * side if limits else min(side / 2.5, 320)
     wanted = min(max(settings.side, needed), side)

@@ -1,0 +1,18 @@
+"""Run an exported 8-bit classifier with LiteRT alone: python litert_only.py MODEL.tflite PHOTO"""
+
+import json
+import sys
+import zipfile
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image, ImageOps
+
+spec = json.loads(zipfile.ZipFile(sys.argv[1]).read("tfdefect.json"))
+size = spec["input"]
+photo = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert("L" if size["channels"] == 1 else "RGB")
+pixels = np.asarray(photo.resize((size["width"], size["height"]), Image.Resampling.BILINEAR))
+run = Interpreter(sys.argv[1]).get_signature_runner("inspect")
+scores = run(image=pixels.reshape(1, size["height"], size["width"], -1))["scores"][0]
+label, score = spec["classes"][scores.argmax()], scores.sum()
+print(label, score, "pass" if score < spec["thresholds"]["fail"][label] else "fail")

@@ -1,0 +1,74 @@
+"""Every network goes through training, a reload, both exports and prediction, and all back ends agree."""
+
+import json
+import os
+import subprocess
+import urllib.request
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from tiny import data_for
+
+import tfdefect
+from tfdefect.images import find_images, read_image
+from tfdefect.networks import NETWORKS
+
+
+def assert_agree(found, wanted, tolerance):
+    assert found.findings, found.reasons
+    assert found.findings.score == pytest.approx(wanted.findings.score, abs=tolerance)
+    # Candidates of nearly equal score may swap places, so each strong one is looked for among all.
+    for defect in wanted.findings.defects[:2]:
+        twins = [
+            each
+            for each in found.findings.defects
+            if each.label == defect.label and abs(each.score - defect.score) < tolerance
+        ]
+        assert any(each.box is None or np.abs(np.subtract(each.box, defect.box)).max() <= 1 for each in twins)
+
+
+@pytest.mark.parametrize("model", NETWORKS)
+def test_contract(parts, serve, tmp_path, model):
+    data = data_for(parts, model)
+    photos = [path for path in find_images([data / "test"]) if path.parent.name != "masks"]
+    trained = tfdefect.train(
+        data, model=model, pretrained="none", epochs=10, settings={"train.batch": 4}, out=tmp_path / "run"
+    )
+    wanted = tfdefect.predict(trained.run, photos)
+    assert all(each.verdict != "error" for each in wanted)
+    assert len({each.findings.score for each in wanted}) > 1
+    assert wanted[0].inspector == trained.evaluation.as_json()["inspector"]
+
+    saved = tfdefect.export_savedmodel(trained.run, tmp_path / "served").path
+    files = {
+        precision: tfdefect.export_tflite(trained.run, tmp_path, precision, max_loss=100).path
+        for precision in ("float32", "float16", "int8")
+    }
+    url = serve(saved)
+    for export in saved.parent, url, files["float32"]:
+        for found, original in zip(tfdefect.predict(export, photos), wanted, strict=True):
+            assert_agree(found, original, 1e-3)
+    for precision, tolerance in ("float16", 0.03), ("int8", 0.15):
+        scores = [each.findings.score for each in tfdefect.predict(files[precision], photos)]
+        assert scores == pytest.approx([each.findings.score for each in wanted], abs=tolerance)
+
+    with urllib.request.urlopen(f"{url}/metadata") as answer:
+        signatures = json.load(answer)["metadata"]["signature_def"]["signature_def"]
+    assert set(signatures) == {"serving_default", "encoded", "describe"}
+    for ports in (each[side] for each in signatures.values() for side in ("inputs", "outputs")):
+        assert {port["tensor_shape"]["dim"][0]["size"] for port in ports.values()} == {"-1"}
+
+    interpreter = Interpreter(str(files["int8"]))
+    interpreter.allocate_tensors()
+    image = read_image(photos[0])[None]
+    assert interpreter.get_signature_runner("inspect").get_input_details()["image"]["dtype"] == image.dtype == np.uint8
+    tensors = {each["index"]: each for each in interpreter.get_tensor_details()}
+    assert all((each["shape_signature"] >= 0).all() for each in tensors.values())
+    operators = interpreter._get_ops_details()
+    assert not [each for each in operators if each["op_name"].startswith(("Flex", "CUSTOM", "WHILE"))]
+    assert {tensors[each["outputs"][0]]["dtype"] for each in operators if each["op_name"] == "CONV_2D"} == {np.int8}
+
+    if device := os.environ.get("TFDEFECT_DEVICE_VENV"):
+        line = subprocess.check_output([f"{device}/bin/tfdefect", "predict", files["float32"], photos[0], "--json"])
+        assert json.loads(line)["score"] == pytest.approx(wanted[0].findings.score, abs=1e-3)
