@@ -13,6 +13,9 @@ from tfdefect.runtime import quiet
 from tfdefect.spec import SPEC_FILE, Input, Spec, encode_spec
 from tfdefect.tasks.task import Task, Tensors
 
+GREY_WEIGHTS = (0.299, 0.587, 0.114)
+"""Those that the host uses."""
+
 
 def write_saved_model(task: Task, spec: Spec, folder: Path) -> None:
     size, module = spec.input, trackable(task)
@@ -76,12 +79,12 @@ def _finished(task: Task, spec: Spec, images: tf.Tensor) -> Tensors:
 
 def _decode(content: tf.Tensor, size: Input) -> tf.Tensor:
     if size.bits > 8:
-        pixels = tf.cast(tf.io.decode_png(content, size.channels, tf.uint16), tf.float32)
+        pixels = tf.io.decode_png(content, 3, tf.uint16)
     else:
         pixels = tf.cond(
             tf.io.is_jpeg(content),
-            lambda: tf.io.decode_jpeg(content, size.channels, dct_method="INTEGER_ACCURATE"),
-            lambda: tf.io.decode_image(content, size.channels, expand_animations=False),
+            lambda: tf.io.decode_jpeg(content, 3, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.io.decode_image(content, 3, expand_animations=False),
         )
     frame = size.height, size.width
     found = tf.shape(pixels)[:2]
@@ -90,7 +93,9 @@ def _decode(content: tf.Tensor, size: Input) -> tf.Tensor:
     else:
         fits, wanted = found <= GREATEST_SHRINK * np.maximum(size.largest, frame), "This image is too large to shrink"
     with tf.control_dependencies([tf.Assert(tf.reduce_all(fits), [f"{wanted}; its height and width are", found])]):
-        pixels = tf.ensure_shape(tf.identity(pixels), (None, None, size.channels))
+        pixels = tf.ensure_shape(tf.cast(pixels, tf.float32), (None, None, 3))
+    if size.channels == 1:
+        pixels = tf.reduce_sum(pixels * GREY_WEIGHTS, -1, keepdims=True)
     resized = tf.cond(
         tf.reduce_any(2 * found > 3 * np.array(frame)),  # beyond that, bilinear sampling skips pixels
         lambda: tf.image.resize(pixels, frame, "area"),

@@ -40,7 +40,8 @@ def locate(model: Model) -> tuple[Kind, Path]:
             return "savedmodel", folder
     if (path / SPEC_FILE).is_file():
         decode_spec((path / SPEC_FILE).read_bytes(), path)
-        raise TfdefectError(f"{path} has no weights.npz. If its training was cut short, finish it with --resume.")
+    if (path / SPEC_FILE).is_file() or (path / "recipe.toml").is_file():
+        raise TfdefectError(f"{path} has no finished weights.npz. If its training was cut short, add --resume to it.")
     raise TfdefectError(
         f"{path} is not a model. Give a run folder, a .tflite file, a SavedModel folder or a TF Serving URL."
     )

@@ -19,8 +19,10 @@ class Upsample(keras.layers.Layer):
             return x
         if self.method == "shuffle":
             return tf.nn.depth_to_space(x, self.factor)
+        if self.method == "nearest":  # XLA has no gradient for the resize operator, and XNNPACK no kernel
+            return tf.nn.depth_to_space(tf.concat([x] * self.factor**2, -1), self.factor)
         size = [side * self.factor for side in keras.ops.shape(x)[1:3]]
-        return tf.cast(tf.image.resize(x, size, self.method), x.dtype)
+        return tf.cast(tf.image.resize(tf.cast(x, tf.float32), size), x.dtype)  # XLA cannot resize bfloat16
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         height, width = (side and side * self.factor for side in shape[1:3])
@@ -40,8 +42,10 @@ class GridPool(keras.layers.Layer):
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         window = [-(-side // self.cells) for side in x.shape[1:3]]
-        if any(side % self.cells for side in x.shape[1:3]):
-            x = tf.image.resize(x, [side * self.cells for side in window], "nearest")
+        for axis, reach in enumerate(window, 1):
+            if x.shape[axis] % self.cells:  # repeat some rows or columns, so that the cells divide them evenly
+                length = reach * self.cells
+                x = tf.gather(x, [index * x.shape[axis] // length for index in range(length)], axis=axis)
         return tf.reshape(tf.nn.max_pool2d(x, window, window, "VALID"), [-1, self.cells**2 * x.shape[-1]])
 
     def compute_output_shape(self, shape: tuple) -> tuple:

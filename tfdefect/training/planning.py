@@ -34,8 +34,11 @@ SURVEYED_IMAGES = 1000
 
 
 def choose_model(dataset: Dataset) -> str:
+    """For masks of one class, the tiled `cascade`, unless the defects are large enough to need a wider view."""
     if dataset.kind == "masks":
-        return "cascade" if len(dataset.classes) == 1 else "cs-model"
+        limits = [_shrink_limit(defect, "segment") for sample in dataset.split("train") for defect in sample.defects]
+        small = not limits or np.quantile(limits, 0.8) > 0.2
+        return "cascade" if small and len(dataset.classes) == 1 else "cs-model"
     return {"classes": "rbn-resnet", "boxes": "yolov3", "instances": "mask-rcnn"}[dataset.kind]
 
 

@@ -36,7 +36,7 @@ def read_data(data: Path, changes: Mapping[str, Any], seen: Seen | None = None) 
 
 def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A fine-tuning run's settings: the parent's, at a gentler rate, with its own budget and data options."""
-    stored, reading = msgspec.to_builtins(parent.recipe()), parent.spec().reading
+    reading, stored = parent.spec().reading, msgspec.to_builtins(parent.recipe())
     fixed = {key: stored[key] for key in ("model", "size", "network", "pretrained")}
     fixed["input"] = {"channels": stored["input"]["channels"]}
     if merge(changes, fixed) != merge(fixed, changes):
@@ -62,6 +62,8 @@ def prepare(
     if absent := [label for label in spec.classes if label not in learnt]:
         fate = "may forget them; add some of the old images" if parent else "cannot learn them"
         notes.append(f"No training image shows {', '.join(absent)}, so the model {fate}.")
+    if odd := sum((sample.bits == 8) != (spec.input.bits == 8) for sample in dataset.samples):
+        notes.append(f"The model is {spec.input.bits}-bit, and {odd} images are not. Such images will go to review.")
     if before:
         aim = msgspec.structs.replace(before.thresholds, fail=spec.thresholds.fail, review={})
         spec = msgspec.structs.replace(spec, thresholds=aim, rules=before.rules)

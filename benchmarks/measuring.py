@@ -1,0 +1,28 @@
+"""What the benchmark scripts share: running the command as a user does, and timing it."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def tfdefect(*arguments):
+    """Run the command. Returns its output and its wall-clock seconds; progress passes through on stderr."""
+    start = time.monotonic()
+    done = subprocess.run(["tfdefect", *map(str, arguments)], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(f"tfdefect {arguments[0]} failed")
+    return done.stdout, round(time.monotonic() - start, 1)
+
+
+def scores(model, data, split="test"):
+    figures = json.loads(tfdefect("evaluate", model, data, "--split", split, "--json")[0])
+    keys = "images", "correct", "miou", "image_auroc", "map50", "mask_map50", "verdicts"
+    return {key: figures[key] for key in keys if figures.get(key) is not None}
+
+
+def require(data):
+    if not Path(data).exists():
+        print(f"Skipped: {data} is absent.", file=sys.stderr)
+        sys.exit(0)

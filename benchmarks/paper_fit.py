@@ -1,0 +1,64 @@
+"""Shows that a `paper` size with its paper loss and optimiser can fit four made-up 64×64 images.
+
+usage: paper_fit.py [MODEL...]
+"""
+
+import json
+import sys
+import tempfile
+import time
+
+from tfdefect.evaluation import observe, quality
+from tfdefect.inspection import Inspector
+from tfdefect.inspection.backends.run import TaskBackend
+from tfdefect.pipeline.views import Views
+from tfdefect.recipes import merge
+from tfdefect.runtime import load_tensorflow
+from tfdefect.synthetic import write_dataset
+from tfdefect.training import setup
+
+STILL = {"flip": False} | dict.fromkeys(("transpose", "rotate", "scale", "shift", "brightness", "contrast", "paste"), 0)
+MODELS = {
+    "cs-model": (200, {}),
+    "yolov3": (120, {}),
+    "mask-rcnn": (120, {"boxes": {"proposals": 24, "sampled_rois": 16, "mask_rois": 2, "detections": 8}}),
+}
+
+
+def fit(model, data):
+    import tensorflow as tf
+
+    from tfdefect.pipeline.batches import make_batch
+    from tfdefect.training.learner import Learner
+
+    steps, settings = MODELS[model]
+    changes = merge({"model": model, "size": "paper", "train": {"batch": 4}, "augment": STILL}, settings)
+    dataset = setup.read_data(data, changes)
+    recipe, origin = setup.prepare(changes, data, dataset, None)
+    samples, start = dataset.split("train")[:4], time.monotonic()
+    learner, views = Learner(recipe, origin.spec), Views(samples, recipe, origin.spec)
+    # One batch that holds each image once, so that the batch statistics are those of the four.
+    candidates = (make_batch(views, learner.task, step, 0) for step in range(1000))
+    batch = next(each for each in candidates if len({image.tobytes() for image in each["image"]}) == 4)
+    batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
+    losses = [sum(learner.step(batches, step, step / steps)[0].values()) for step in range(steps)]
+    name, score = quality(observe(Inspector(origin.spec, TaskBackend(learner.task)), samples), origin.spec)
+    seconds = round(time.monotonic() - start)
+    return {
+        "model": model,
+        "steps": steps,
+        "first loss": losses[0],
+        "last loss": losses[-1],
+        name: score,
+        "seconds": seconds,
+    }
+
+
+if __name__ == "__main__":
+    load_tensorflow(training=True)
+    with tempfile.TemporaryDirectory() as folder:
+        made = write_dataset(
+            folder, 12, (64, 64), kinds=["instances"], defects=["stain"], defect_size=18, clean_share=0
+        )
+        for model in sys.argv[1:] or MODELS:
+            print(json.dumps(fit(model, made["instances"])), flush=True)
