@@ -1,6 +1,7 @@
 """What the benchmark scripts share: running the command as a user does, and timing it."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -26,3 +27,13 @@ def require(data):
     if not Path(data).exists():
         print(f"Skipped: {data} is absent.", file=sys.stderr)
         sys.exit(0)
+
+
+def measure(*arguments):
+    """Seconds and peak megabytes of one command. A child's peak starts from its parent's, so keep the caller small."""
+    start = time.monotonic()
+    process = subprocess.Popen(["tfdefect", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"tfdefect {arguments[0]} failed")
+    return time.monotonic() - start, usage.ru_maxrss / 1024

@@ -4,13 +4,11 @@ python benchmarks/scaling.py [--images 400] [--commands check train predict]
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from measuring import measure
 
 COMMANDS = ["check", "train", "predict"]
 
@@ -21,17 +19,6 @@ def generate(folder: Path, images: int) -> Path:
     return write_dataset(folder, images, kinds=["masks"])["masks"]
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of one command."""
-    command = [sys.executable, "-c", "from tfdefect_cli.main import main; main()", *map(str, arguments)]
-    start = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"tfdefect {arguments[0]} failed.")
-    return time.monotonic() - start, usage.ru_maxrss / 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=400)
@@ -40,7 +27,7 @@ def main() -> None:
     print("| Command | Images | Seconds | Peak MB |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         for count in (chosen.images, 10 * chosen.images):
-            with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from this process's, so keep it small
+            with ProcessPoolExecutor(1) as pool:
                 data = pool.submit(generate, Path(scratch, f"data{count}"), count).result()
             run = Path(scratch, f"run{count}")
             arguments = {

@@ -6,6 +6,7 @@ from scipy import ndimage, special
 
 from tfdefect import layers
 from tfdefect.layers.preprocessing import median_filter
+from tfdefect.layers.stem import convolve_image
 
 RNG = np.random.default_rng(0)
 close = pytest.approx
@@ -57,6 +58,14 @@ def test_the_folded_stem_equals_three_convolutions():
     apart = [tf.nn.conv2d(x, kernel.numpy(), 2, "SAME") for kernel in stem.kernels]
     assert [kernel.shape[0] for kernel in stem.kernels] == [5, 7, 9]
     assert found == close(np.concatenate(apart, -1), abs=1e-4)
+
+
+@pytest.mark.parametrize("padding", ["same", "valid"])
+@pytest.mark.parametrize("size", range(2, 10))
+def test_packing_pixels_into_channels_changes_no_number(size, padding):
+    x, kernel = RNG.normal(size=(2, 16, 12, 3)).astype("f"), RNG.normal(size=(size, size, 3, 5)).astype("f")
+    wanted = tf.nn.conv2d(x, kernel, 2, padding.upper()).numpy()
+    assert convolve_image(x, kernel, 2, padding).numpy() == close(wanted, abs=1e-4)
 
 
 def test_msca_follows_its_formula():

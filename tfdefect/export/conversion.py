@@ -55,7 +55,7 @@ class Quantiser:
         """Those that may be int8, by the name of their output, in the order in which they run."""
         for graph in flatbuffer_utils.read_model_from_bytearray(bytearray(calibrated)).subgraphs:
             for operator in graph.operators:
-                name = graph.tensors[operator.outputs[0]].name.decode()
+                name = graph.tensors[operator.outputs[0]].name.decode().split(";")[0]  # a fused one lists its parts
                 final = operator.outputs[0] in graph.outputs  # an output is renamed, and so loses its scope
                 (self._always_float if final or FLOAT_SCOPE in name else self.operators).append(name)
 

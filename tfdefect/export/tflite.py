@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from tfdefect.datasets.sample import Sample
 from tfdefect.errors import TfdefectError
 from tfdefect.export.comparison import Exported, Trial, shortfall
 from tfdefect.export.source import Source, open_source
@@ -56,7 +57,7 @@ def export_tflite(
     deadline = None
     for flatbuffer, notes in _candidates(task, source, precision):
         inspector = Inspector(spec, LiteRTBackend(flatbuffer))
-        export = Trial.of(inspector.with_spec(tune(inspector, fitted_on)) if refit else inspector, samples)
+        export = _refitted(inspector, fitted_on, original) if refit else Trial.of(inspector, samples)
         if not (fault := samples and shortfall(original, export, max_loss)):
             break
         logger.info("In %s the network %s%s.", precision, fault, " even so" if notes else "")
@@ -83,6 +84,19 @@ def export_tflite(
         return Exported.compare(path, original, source.folder.weights_file, export, draft, notes)
 
 
+def _refitted(inspector: Inspector, fitted_on: list[Sample], original: Trial) -> Trial:
+    """Two far-apart thresholds can cost about the same, so a refit that adds escapes may only lower the run's."""
+    samples, spec = [each.sample for each in original.observations], tune(inspector, fitted_on)
+    export = Trial.of(inspector.with_spec(spec), samples)
+    if export.count("pass", True) <= original.count("pass", True):
+        return export
+    old, new = inspector.spec.thresholds, spec.thresholds
+    fail = {label: min(old.fail[label], new.fail[label]) for label in spec.classes}
+    lowest = {label: min(old.review.get(label, 1), new.review.get(label, 1)) for label in spec.classes}
+    thresholds = replace(new, fail=fail, review={label: low for label, low in lowest.items() if low < fail[label]})
+    return Trial.of(inspector.with_spec(replace(spec, thresholds=thresholds)), samples)
+
+
 def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[bytes, list[str]]]:
     """Flatbuffers from the fastest on, each with what there is to say about it."""
     from tfdefect.export.conversion import Quantiser, convert
@@ -101,7 +115,7 @@ def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[
 
 def _calibration_images(source: Source) -> list[np.ndarray]:
     """Full frames drawn as training draws them, so that every class of defect is among them, but undistorted."""
-    replace, recipe, size = msgspec.structs.replace, source.recipe, source.spec.input
+    recipe, size = source.recipe, source.spec.input
     still = replace(recipe.augment, transpose=0, rotate=0, scale=0, shift=0, brightness=0.05, contrast=0, paste=0)
     recipe = replace(recipe, augment=still, train=replace(recipe.train, crop=0, clean_share=0.25))
     views, rng = Views(source.training, recipe, source.spec), np.random.default_rng(recipe.seed)

@@ -9,6 +9,7 @@ import keras
 from keras import KerasTensor, layers
 
 from tfdefect.layers.normalisation import BatchNorm
+from tfdefect.layers.stem import convolution_for
 
 
 def activate(x: KerasTensor, activation: str | None) -> KerasTensor:
@@ -29,7 +30,7 @@ def conv_norm(
     transposed: bool = False,
 ) -> KerasTensor:
     """Xavier-initialised convolution, batch normalisation and activation."""
-    convolution = layers.Conv2DTranspose if transposed else layers.Conv2D
+    convolution = layers.Conv2DTranspose if transposed else convolution_for(x, strides)
     x = convolution(filters, size, strides, padding="same", use_bias=False, name=name)(x)
     return activate(BatchNorm(gamma=gamma, name=f"{name}_norm")(x), activation)
 

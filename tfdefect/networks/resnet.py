@@ -7,6 +7,7 @@ from keras import KerasTensor, layers
 from tfdefect.errors import TfdefectError
 from tfdefect.layers.blocks import conv_norm
 from tfdefect.layers.normalisation import BatchNorm
+from tfdefect.layers.stem import convolution_for
 
 BLOCKS = {10: (1, 1, 1, 1), 18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 WIDTHS = (64, 128, 256, 512)
@@ -17,7 +18,8 @@ def convolve(x: KerasTensor, filters: int, size: int, strides: int, name: str) -
     if strides > 1 and size > 1:
         x = layers.ZeroPadding2D(size // 2)(x)
     padding = "valid" if strides > 1 else "same"
-    return layers.Conv2D(filters, size, strides, padding, use_bias=False, kernel_initializer="he_normal", name=name)(x)
+    convolution = convolution_for(x, strides)
+    return convolution(filters, size, strides, padding, use_bias=False, kernel_initializer="he_normal", name=name)(x)
 
 
 def max_pool(x: KerasTensor) -> KerasTensor:
