@@ -21,8 +21,8 @@ tf.config.set_logical_device_configuration(
 )
 run = Loop.run
 
-def reporting(loop, schedule):
-    run(loop, schedule)
+def reporting(loop, *arguments):
+    run(loop, *arguments)
     strategy, last = loop.learner.strategy, loop.learner.task.model.trainable_weights[-1].value
     copies = [each.numpy().tolist() for each in strategy.experimental_local_results(last)]
     print(json.dumps([type(strategy).__name__, strategy.num_replicas_in_sync, loop.position.step, copies]))

@@ -7,10 +7,12 @@ from tiny import planned
 from tfdefect.datasets.sample import Sample
 from tfdefect.defects import Defect, Mask, box_iou
 from tfdefect.pipeline import augment
+from tfdefect.pipeline import views as views_module
 from tfdefect.pipeline.anchors import cluster_anchors
 from tfdefect.pipeline.augment import View
 from tfdefect.pipeline.batches import make_batch
 from tfdefect.recipes import AugmentSettings, InputSettings
+from tfdefect.synthetic import write_dataset
 from tfdefect.tasks import boxes as geometry
 from tfdefect.tasks import make_task
 from tfdefect.training.planning import choose_frame
@@ -53,12 +55,24 @@ def test_a_pasted_defect_brings_its_pixels_and_its_label():
 
 
 def test_views_balance_classes_and_clean_images(parts):
-    recipe, _, views = planned(parts, "cs-model")
+    recipe, _, views = planned(parts, "cs-model", **{"augment.paste": 0})
     rng = np.random.default_rng(0)
     views.by_class[0] = (views.by_class[0][0], views.by_class[0][1][:1])  # a class with one image
     labels = [next((defect.label for defect in views.draw(rng).defects), None) for _ in range(600)]
     assert labels.count(None) / 600 == pytest.approx(recipe.train.clean_share, abs=0.06)
     assert labels.count("scratch") / labels.count("stain") == pytest.approx(1, abs=0.25)
+
+
+def test_large_images_beyond_the_cache_are_all_seen_but_seldom_decoded(tmp_path, monkeypatch):
+    data = write_dataset(tmp_path, 30, (384, 384), kinds=["masks"], defects=["stain"])
+    monkeypatch.setattr(views_module, "CACHE_BYTES", 9 * 384 * 384)
+    _, _, views = planned(data, "unet")
+    read, reads = views_module.read_image, []
+    monkeypatch.setattr(views_module, "read_image", lambda path: reads.append(path) or read(path))
+    for step in range(1200):
+        views.draw(np.random.default_rng(step), step // 2)
+    assert len(set(reads)) == len(views.samples) > 9
+    assert len(reads) < 150
 
 
 def test_a_batch_depends_on_the_step_and_the_replica_alone(parts):

@@ -17,7 +17,7 @@ Batch = dict[str, np.ndarray]
 
 def make_batch(views: Views, task: Task, step: int, replica: int) -> Batch:
     rng = np.random.default_rng([views.recipe.seed, step, replica])
-    drawn = [views.draw(rng) for _ in range(views.recipe.train.batch)]
+    drawn = [views.draw(rng, step) for _ in range(views.recipe.train.batch)]
     examples = [{"image": view.pixels, **task.targets(view, rng)} for view in drawn]
     return {key: _stack([example[key] for example in examples], key in task.ragged) for key in examples[0]}
 

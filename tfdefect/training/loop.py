@@ -14,7 +14,7 @@ import numpy as np
 
 from tfdefect.datasets.sample import Sample
 from tfdefect.errors import TfdefectError
-from tfdefect.evaluation import observe, quality, selection_score
+from tfdefect.evaluation import Observation, observe, quality, selection_score
 from tfdefect.files import write_bytes
 from tfdefect.inspection import Inspector
 from tfdefect.inspection.backends.run import TaskBackend
@@ -41,12 +41,11 @@ class Position(msgspec.Struct):
 class Loop:
     """Trains, validates and checkpoints. Without `writes`, as on all machines but the first, it only trains."""
 
-    def __init__(
-        self, learner: Learner, views: Views, validation: Sequence[Sample], folder: RunFolder, writes: bool
-    ) -> None:
-        self.learner, self.views, self.validation, self.folder, self.writes = learner, views, validation, folder, writes
+    def __init__(self, learner: Learner, views: Views, folder: RunFolder, writes: bool) -> None:
+        self.learner, self.views, self.folder, self.writes = learner, views, folder, writes
         self.recipe, self.position = views.recipe, Position()
         self.best: dict[str, np.ndarray] = {}
+        self.best_observations: list[Observation] = []
         # Validation runs a plain float32 copy, just as a reloaded run or an export will.
         self.backend = TaskBackend(make_task(self.recipe, views.spec))
         self.inspector = Inspector(views.spec, self.backend)
@@ -58,7 +57,7 @@ class Loop:
             self.best = {name.removeprefix("best/"): value for name, value in state.items() if name.startswith("best/")}
             logger.info("Resuming at step %d, %.0f%% done.", self.position.step, 100 * self.position.progress)
 
-    def run(self, schedule: StepSchedule | ClockSchedule) -> None:
+    def run(self, schedule: StepSchedule | ClockSchedule, validation: Sequence[Sample]) -> None:
         """Train to the end, and leave the best weights in `self.backend`."""
         at, sums, count, note = self.position, Counter[str](), 0, ""
         history = History(self.folder.path, at.rows) if self.writes else None
@@ -78,7 +77,8 @@ class Loop:
                 sums.update(losses)
                 show(at.progress, f"loss {sum(sums.values()) / count:.3f}{note}")
                 if history and (at.progress >= 1 or schedule.validation_due(at.step, at.progress)):
-                    note = self._validate(schedule, history, {name: total / count for name, total in sums.items()})
+                    means = {name: total / count for name, total in sums.items()}
+                    note = self._validate(validation, schedule, history, means)
                     sums, count = Counter(), 0
                 overdue = time.monotonic() - saved >= self.recipe.train.checkpoint_seconds
                 if self.writes and (overdue or interrupted.is_set() or at.progress >= 1):
@@ -91,16 +91,22 @@ class Loop:
             history.plot()
             set_weights(self.backend.task.model, self.best)
 
-    def _validate(self, schedule: StepSchedule | ClockSchedule, history: History, losses: dict[str, float]) -> str:
+    def _validate(
+        self,
+        samples: Sequence[Sample],
+        schedule: StepSchedule | ClockSchedule,
+        history: History,
+        losses: dict[str, float],
+    ) -> str:
         at, spec, weights = self.position, self.views.spec, get_weights(self.learner.task.model)
         set_weights(self.backend.task.model, weights)
         self.backend.warm_up()
         start = time.monotonic()
-        observations = observe(self.inspector, self.validation)
+        observations = observe(self.inspector, samples)
         score, (name, value) = selection_score(observations, spec), quality(observations, spec)
         schedule.validated(at.progress, time.monotonic() - start)
         if score >= at.best_score or not self.best:
-            at.best_score, self.best = score, weights
+            at.best_score, self.best, self.best_observations = score, weights, observations
         epoch, loss = at.step * self.views_per_step / self.views.per_epoch, sum(losses.values())
         row = {"step": at.step, "epoch": epoch, "seconds": at.seconds, "score": score, name: value, "loss": loss}
         history.add(row | {f"loss_{part}": amount for part, amount in losses.items()})

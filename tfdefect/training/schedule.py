@@ -28,11 +28,15 @@ class StepSchedule:
 class ClockSchedule:
     """Ends early enough to leave time for what follows training, as judged by how long a validation takes."""
 
-    def __init__(self, deadline: float, closing_passes: float) -> None:
+    def __init__(self, deadline: float, closing_passes: float, validation_seconds: float) -> None:
         """`closing_passes` is the number of images still to inspect after training, in validation sets."""
         self.deadline, self.closing_passes = deadline, closing_passes
-        self.reserve, self.next_validation = CLOSING_SECONDS, 0.1
+        self.validation_seconds, self.next_validation = validation_seconds, 0.25
         self.last: float | None = None
+
+    @property
+    def reserve(self) -> float:
+        return CLOSING_SECONDS + 1.25 * self.validation_seconds * self.closing_passes
 
     def advance(self, step: int, progress: float) -> float:
         now = time.monotonic()
@@ -44,8 +48,7 @@ class ClockSchedule:
         return progress >= self.next_validation
 
     def validated(self, progress: float, seconds: float) -> None:
-        self.last = time.monotonic()
-        self.reserve = CLOSING_SECONDS + 1.25 * seconds * self.closing_passes
+        self.last, self.validation_seconds = time.monotonic(), seconds
         whole = max(self.deadline - self.reserve - self.last, 1e-3) / max(1 - progress, 1e-3)
         self.next_validation = progress + max(1 / MOST_VALIDATIONS, seconds / VALIDATION_SHARE / whole)
         if self.next_validation > 0.96:  # the one at the end is about to come

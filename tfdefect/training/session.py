@@ -22,7 +22,9 @@ from tfdefect.training.tuning import tune
 
 logger = logging.getLogger(__name__)
 MOST_VALIDATION_IMAGES = 400
-"""For choosing the weights; the thresholds are fitted on all."""
+FEWEST_IMAGES = 24
+VALIDATION_SHARE, CLOSING_SHARE = 0.04, 0.12
+"""Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
 
 
 def run_session(
@@ -32,16 +34,24 @@ def run_session(
         learner = Learner(recipe, origin.spec)
         if not folder.checkpoint_file.exists():
             _start_weights(learner, recipe, origin)
-        validation, reported = dataset.split("val"), dataset.split("test") or dataset.split("val")
-        views = Views(dataset.split("train"), recipe, origin.spec)
-        loop = Loop(learner, views, spread(validation, MOST_VALIDATION_IMAGES), folder, writes)
+        loop = Loop(learner, Views(dataset.split("train"), recipe, origin.spec), folder, writes)
+        validation, tests = dataset.split("val"), dataset.split("test") or dataset.split("val")
+        schedule: StepSchedule | ClockSchedule
         if recipe.epochs:
-            loop.run(StepSchedule(-(-views.per_epoch // loop.views_per_step), recipe.epochs))
+            choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), tests
+            schedule = StepSchedule(-(-loop.views.per_epoch // loop.views_per_step), recipe.epochs)
         else:
-            done, fits = loop.position.progress, len(loop.backend.stages)
-            deadline = (time.monotonic() if done else started) + 60 * recipe.minutes * (1 - done)
-            loop.run(ClockSchedule(deadline, 1 + (fits * len(validation) + len(reported)) / len(loop.validation)))
-        evaluation = _finish(loop, validation, reported) if writes else None
+            done, budget = loop.position.progress, 60 * recipe.minutes
+            deadline = (time.monotonic() if done else started) + budget * (1 - done)
+            pace = _seconds_per_image(loop, validation)
+            choosing = spread(validation, min(_affordable(VALIDATION_SHARE * budget, pace), MOST_VALIDATION_IMAGES))
+            validation, reported = (
+                spread(part, _affordable(CLOSING_SHARE * budget, pace)) for part in (validation, tests)
+            )
+            closing = len(choosing) + len(reported) + len(validation) * (validation != choosing)
+            schedule = ClockSchedule(deadline, closing / len(choosing), pace * len(choosing))
+        loop.run(schedule, choosing)
+        evaluation = _finish(loop, validation, validation == choosing, reported, len(tests)) if writes else None
         learner.wait_for_all()
         return evaluation
     except (OSError, tf.errors.OpError) as error:
@@ -66,9 +76,27 @@ def _start_weights(learner: Learner, recipe: Recipe, origin: Origin) -> None:
         logger.info("%d layers start from the pretrained weights.", loaded)
 
 
-def _finish(loop: Loop, validation: Sequence[Sample], reported: Sequence[Sample]) -> Evaluation:
-    spec = loop.folder.save_weights(loop.best, tune(loop.inspector, validation))
-    evaluation = summarise(observe(loop.inspector.with_spec(spec), reported), spec, split=reported[0].split)
+def _affordable(seconds: float, pace: float) -> int:
+    return max(int(seconds / pace), FEWEST_IMAGES)
+
+
+def _seconds_per_image(loop: Loop, samples: Sequence[Sample]) -> float:
+    """How long inspecting takes, from a trial on a few images."""
+    pixels = [sample.height * sample.width for sample in samples]
+    trial = spread(samples, min(max(4_000_000 * len(pixels) // sum(pixels), 1), 16))
+    loop.backend.warm_up()
+    start = time.monotonic()
+    observe(loop.inspector, trial)
+    return (time.monotonic() - start) / len(trial)
+
+
+def _finish(loop: Loop, validation: list[Sample], inspected: bool, reported: list[Sample], tests: int) -> Evaluation:
+    spec = tune(loop.inspector, validation, loop.best_observations if inspected else ())
+    spec, notes = loop.folder.save_weights(loop.best, spec), list(spec.thresholds.notes)
+    if len(reported) < tests:
+        notes.append(f"The time budget allowed {len(reported)} of {tests} images here. `tfdefect evaluate` scores all.")
+    observations = observe(loop.inspector.with_spec(spec), reported)
+    evaluation = summarise(observations, spec, split=reported[0].split, notes=notes)
     write_report(loop.folder.report_file, evaluation)
     loop.folder.finish(spec)
     return evaluation

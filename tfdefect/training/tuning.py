@@ -16,21 +16,21 @@ GATE_MARGIN = 2.0
 """The gate opens at odds this many times lower than the weakest validation defect needs; new ones may be weaker."""
 
 
-def tune(inspector: Inspector, samples: Sequence[Sample]) -> Spec:
-    """The inspector's description, refitted on `samples` to the aim that its thresholds record."""
+def tune(inspector: Inspector, samples: Sequence[Sample], observations: Sequence[Observation] = ()) -> Spec:
+    """The inspector's description, refitted on `samples` to the aim that its thresholds record.
 
-    def refit(spec: Spec) -> tuple[Spec, list[Observation]]:
-        aim, observations = spec.thresholds, observe(inspector.with_spec(spec), samples)
-        thresholds = fit_thresholds(observations, spec, aim.max_escape, aim.max_overkill, aim.escape_cost)
-        return replace(spec, thresholds=thresholds), observations
-
+    `observations` of those samples, made without a gate, save inspecting them again.
+    """
+    inspector = inspector.with_spec(replace(inspector.spec, gate=None))
+    aim, observations = inspector.spec.thresholds, observations or observe(inspector, samples)
+    thresholds = fit_thresholds(observations, inspector.spec, aim.max_escape, aim.max_overkill, aim.escape_cost)
+    inspector = inspector.with_spec(replace(inspector.spec, thresholds=thresholds))
     if "gate" not in inspector.backend.stages:
-        return refit(inspector.spec)[0]
-    spec, observations = refit(replace(inspector.spec, gate=0.0))
-    caught = [each.sample for each in observations if each.defective and each.result.verdict != "pass"]
+        return inspector.spec
+    found = [(each.sample, each.result.findings) for each in observations if each.defective and each.result.findings]
+    caught = [sample for sample, findings in found if inspector.judge(findings).verdict != "pass"]
     weakest = min((max(_gate_scores(inspector, sample), default=0) for sample in caught), default=0.0)
-    gate = weakest / (weakest + GATE_MARGIN * (1 - weakest))
-    return refit(replace(spec, gate=min(gate, 0.5 if caught else 0.0)))[0]
+    return replace(inspector.spec, gate=min(weakest / (weakest + GATE_MARGIN * (1 - weakest)), 0.5))
 
 
 def _gate_scores(inspector: Inspector, sample: Sample) -> Iterator[float]:
