@@ -20,8 +20,11 @@ from tiny import CLASSIFIER
 import tfdefect
 from tfdefect.export import tflite
 from tfdefect.export.comparison import Trial, shortfall
+from tfdefect.export.conversion import Quantiser, convert
 from tfdefect.images import read_image
 from tfdefect.inspection import Inspector, store
+from tfdefect.inspection.backends.run import load_task
+from tfdefect.training.folder import RunFolder
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "litert_only.py"
 
@@ -64,6 +67,12 @@ def test_the_stem_and_batch_norms_are_folded(int8):
     names = [each["op_name"] for each in Interpreter(str(int8.path))._get_ops_details()]
     first = names.index("CONV_2D")
     assert names[first : first + 3] == ["CONV_2D", "PAD", "MAX_POOL_2D"]
+
+
+def test_every_operator_can_be_kept_in_float(run, photo):
+    quantiser = Quantiser(convert(load_task(RunFolder(run)), "int8", [read_image(photo)]))
+    tensors = Interpreter(model_content=quantiser(quantiser.operators)).get_tensor_details()
+    assert np.int8 not in {each["dtype"] for each in tensors}
 
 
 @pytest.mark.parametrize("refusals", [3, 99])

@@ -49,15 +49,19 @@ def save(module: tf.Module, folder: object, signatures: dict) -> None:
 
 class Quantiser:
     def __init__(self, calibrated: bytes) -> None:
-        self.calibrated = calibrated
         self._always_float: list[str] = []
         self.operators: list[str] = []
         """Those that may be int8, by the name of their output, in the order in which they run."""
-        for graph in flatbuffer_utils.read_model_from_bytearray(bytearray(calibrated)).subgraphs:
+        model = flatbuffer_utils.read_model_from_bytearray(bytearray(calibrated))
+        for number, graph in enumerate(model.subgraphs):
             for operator in graph.operators:
-                name = graph.tensors[operator.outputs[0]].name.decode().split(";")[0]  # a fused one lists its parts
-                final = operator.outputs[0] in graph.outputs  # an output is renamed, and so loses its scope
+                index = operator.outputs[0]
+                tensor, final = graph.tensors[index], index in graph.outputs  # an output's name has lost its scope
+                if not final:  # a fused operator's name lists its parts, and the quantiser cannot match such a name
+                    tensor.name = b"%s_%d_%d" % (tensor.name.split(b";")[0], number, index)
+                name = tensor.name.decode()
                 (self._always_float if final or FLOAT_SCOPE in name else self.operators).append(name)
+        self.calibrated = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
     def __call__(self, keep_float: Iterable[str] = ()) -> bytes:
         with quiet():
