@@ -55,7 +55,7 @@ def test_a_pasted_defect_brings_its_pixels_and_its_label():
 
 
 def test_views_balance_classes_and_clean_images(parts):
-    recipe, _, views = planned(parts, "cs-model", **{"augment.paste": 0})
+    recipe, _, views = planned(parts, "cs-model")
     rng = np.random.default_rng(0)
     views.by_class[0] = (views.by_class[0][0], views.by_class[0][1][:1])  # a class with one image
     labels = [next((defect.label for defect in views.draw(rng).defects), None) for _ in range(600)]

@@ -4,6 +4,8 @@ import time
 
 MOST_VALIDATIONS = 12
 VALIDATION_SHARE = 0.06
+FIRST_VALIDATION = 0.4
+"""Before this the rate is still high, and weights that win on a small validation set win by luck."""
 CLOSING_SECONDS = 3.0
 """What writing the weights, the plot and the report's page takes, besides inspecting images."""
 
@@ -31,7 +33,7 @@ class ClockSchedule:
     def __init__(self, deadline: float, closing_passes: float, validation_seconds: float) -> None:
         """`closing_passes` is the number of images still to inspect after training, in validation sets."""
         self.deadline, self.closing_passes = deadline, closing_passes
-        self.validation_seconds, self.next_validation = validation_seconds, 0.25
+        self.validation_seconds, self.next_validation = validation_seconds, FIRST_VALIDATION
         self.last: float | None = None
 
     @property
