@@ -77,6 +77,11 @@ class Spec(Struct, frozen=True, kw_only=True):
     weights: str = ""
     """SHA-256 of the stored network: a run's weights file, a .tflite's flatbuffer, or a SavedModel's source run."""
 
+    def with_thresholds(self, thresholds: Thresholds) -> "Spec":
+        """Set the gate too. A defect scores no more than its tile, so a gate at the lowest threshold loses none."""
+        lowest = min(0.5, *thresholds.fail.values(), *thresholds.review.values())
+        return msgspec.structs.replace(self, thresholds=thresholds, gate=None if self.gate is None else lowest)
+
 
 class _Header(Struct):
     format_version: int

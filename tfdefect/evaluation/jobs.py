@@ -85,12 +85,13 @@ def calibrate(
     samples, notes = images_to_calibrate(dataset, spec.seen, split)
     _log(dataset.notes + notes)
     inspector = inspection.load(model, rules, threads)
-    observations = observe(inspector, samples)
+    ungated = msgspec.structs.replace(spec, gate=spec.gate and 0.0)  # or no threshold could fall below the gate
+    observations = observe(inspector.with_spec(ungated), samples)
     _check_enough(observations, spec, max_escape, max_overkill)
     fitted = fit_thresholds(observations, spec, max_escape, max_overkill, escape_cost, inspector.rules)
     used = {each.sample.digest for each in observations if each.trusted} - set(spec.seen.tuned)
     spec = msgspec.structs.replace(
-        spec, thresholds=fitted, seen=Seen(spec.seen.trained, spec.seen.tuned + sorted(used))
+        spec.with_thresholds(fitted), seen=Seen(spec.seen.trained, spec.seen.tuned + sorted(used))
     )
     if not dry_run:
         kind, path = store.locate(model)

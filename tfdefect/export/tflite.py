@@ -94,7 +94,7 @@ def _refitted(inspector: Inspector, fitted_on: list[Sample], original: Trial) ->
     fail = {label: min(old.fail[label], new.fail[label]) for label in spec.classes}
     lowest = {label: min(old.review.get(label, 1), new.review.get(label, 1)) for label in spec.classes}
     thresholds = replace(new, fail=fail, review={label: low for label, low in lowest.items() if low < fail[label]})
-    return Trial.of(inspector.with_spec(replace(spec, thresholds=thresholds)), samples)
+    return Trial.of(inspector.with_spec(spec.with_thresholds(thresholds)), samples)
 
 
 def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[bytes, list[str]]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from tfdefect import images
@@ -45,6 +46,8 @@ class Inspector:
         self._given_rules = rules
         self.rules = parse_rules(spec.rules or {}, "The model's stored rules") if rules is None else rules
         self._judge = Judge(spec, self.rules)
+        # A rule's least score may lie below the gate, which must not hide what that rule asks to see.
+        self._running = msgspec.structs.replace(spec, gate=spec.gate and min(spec.gate, *self._judge.review.values()))
 
     def with_spec(self, spec: Spec) -> "Inspector":
         return Inspector(spec, self.backend, self._given_rules, self.threads)
@@ -97,7 +100,7 @@ class Inspector:
         return _Frame(pixels if size.tiled else frames.fit(pixels, size), pixels.shape[1], pixels.shape[0], doubts)
 
     def _find(self, frame: _Frame, outputs: Outputs | None = None) -> Findings:
-        spec, width, height = self.spec, frame.width, frame.height
+        spec, width, height = self._running, frame.width, frame.height
         views: Iterable[View]
         if spec.input.tiled:
             views = run_tiles(self.backend, spec, frame.pixels)
@@ -127,5 +130,5 @@ class Inspector:
         outputs: dict[int, Outputs] = {}
         if len(ready) > 1:
             with suppress(TfdefectError):  # each frame then runs alone, so that only those at fault are errors
-                outputs = dict(zip(ready, run_frames(self.backend, self.spec, list(ready.values())), strict=True))
+                outputs = dict(zip(ready, run_frames(self.backend, self._running, list(ready.values())), strict=True))
         return [self._finish(*opened, min_score, outputs.get(index)) for index, opened in enumerate(batch)]
