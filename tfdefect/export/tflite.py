@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 PRECISIONS = ("int8", "float16", "float32")
-CALIBRATION_IMAGES, CALIBRATION_PIXELS = 96, 8e6
+CALIBRATION_FRAMES, PROBE_FRAMES, MOST_PIXELS = 96, 24, 8e6
 SEARCH_SECONDS = 120
 
 
@@ -55,7 +55,7 @@ def export_tflite(
     fitted_on = source.among(spec.thresholds.fitted_on)
     refit = precision == "int8" and {sample.digest for sample in fitted_on} == set(spec.thresholds.fitted_on)
     deadline = None
-    for flatbuffer, notes in _candidates(task, source, precision):
+    for flatbuffer, notes in _candidates(task, source, precision, max_loss):
         inspector = Inspector(spec, LiteRTBackend(flatbuffer))
         export = _refitted(inspector, fitted_on, original) if refit else Trial.of(inspector, samples)
         if not (fault := samples and shortfall(original, export, max_loss)):
@@ -97,7 +97,7 @@ def _refitted(inspector: Inspector, fitted_on: list[Sample], original: Trial) ->
     return Trial.of(inspector.with_spec(spec.with_thresholds(thresholds)), samples)
 
 
-def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[bytes, list[str]]]:
+def _candidates(task: "Task", source: Source, precision: str, max_loss: float) -> Iterator[tuple[bytes, list[str]]]:
     """Flatbuffers from the fastest on, each with what there is to say about it."""
     from tfdefect.export.conversion import Quantiser, convert
     from tfdefect.export.sensitivity import ever_more_float
@@ -106,18 +106,18 @@ def _candidates(task: "Task", source: Source, precision: str) -> Iterator[tuple[
     if precision != "int8":
         yield convert(task, precision), []
         return
-    images = _calibration_images(source)
-    quantiser = Quantiser(convert(task, precision, images))
-    for kept in ever_more_float(quantiser, images[:24]):
+    quantiser = Quantiser(convert(task, precision, _frames(source, source.training, CALIBRATION_FRAMES)))
+    unseen = source.validation if any(sample.defects for sample in source.validation) else source.training
+    for kept in ever_more_float(quantiser, _frames(source, unseen, PROBE_FRAMES), max_loss):
         note = f"{len(kept)} of {len(quantiser.operators)} operators were sensitive to int8, and stay in float32."
         yield quantiser(kept), [note] if kept else []
 
 
-def _calibration_images(source: Source) -> list[np.ndarray]:
+def _frames(source: Source, samples: list[Sample], most: int) -> list[np.ndarray]:
     """Full frames drawn as training draws them, so that every class of defect is among them, but undistorted."""
     recipe, size = source.recipe, source.spec.input
     still = replace(recipe.augment, transpose=0, rotate=0, scale=0, shift=0, brightness=0.05, contrast=0, paste=0)
     recipe = replace(recipe, augment=still, train=replace(recipe.train, crop=0, clean_share=0.25))
-    views, rng = Views(source.training, recipe, source.spec), np.random.default_rng(recipe.seed)
-    count = int(np.clip(CALIBRATION_PIXELS / (size.height * size.width), 16, CALIBRATION_IMAGES))
+    views, rng = Views(samples, recipe, source.spec), np.random.default_rng(recipe.seed)
+    count = int(np.clip(MOST_PIXELS / (size.height * size.width), 16, most))
     return [views.draw(rng).pixels.round().astype(np.uint8 if size.bits == 8 else np.uint16) for _ in range(count)]

@@ -92,6 +92,8 @@ def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: str) 
         shape = _side(height * wanted / side), _side(width * wanted / side)
     else:
         shape = _side(min(settings.side, height + 15)), _side(min(settings.side, width + 15))
+    if not (settings.height or settings.width):  # small tiles must not be mostly overlap
+        settings.overlap = settings.overlap * min(max(shape), settings.side) // max(settings.side, 1)
     settings.height, settings.width = settings.height or shape[0], settings.width or shape[1]
     settings.overlap = min(settings.overlap, min(settings.height, settings.width) // 2)
 
