@@ -10,7 +10,7 @@ from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.errors import TfdefectError
 
 MOST_IMAGES = 48
-CELL = 320
+LEAST_CELL, CELL = 160, 320
 COLUMNS = 6
 CAPTION = 24
 GAP = 6
@@ -22,13 +22,15 @@ def write_sheet(path: Path, dataset: Dataset) -> None:
         raise TfdefectError(f"{path} was not written: no image could be read with its labels.")
     if path.exists():
         raise TfdefectError(f"{path} exists already. Remove it, or give the sheet another name.")
-    cells = [_cell(sample, dataset) for sample in _choose(dataset)]
+    chosen = _choose(dataset)
+    width = min(max(LEAST_CELL, *(sample.width for sample in chosen)), CELL)
+    cells = [_cell(sample, dataset, width) for sample in chosen]
     rows = [cells[start : start + COLUMNS] for start in range(0, len(cells), COLUMNS)]
     tops = np.cumsum([GAP, *(max(map(len, row)) + GAP for row in rows)])
-    sheet = np.full((tops[-1], len(rows[0]) * (CELL + GAP) + GAP, 3), PAPER, np.uint8)
+    sheet = np.full((tops[-1], len(rows[0]) * (width + GAP) + GAP, 3), PAPER, np.uint8)
     for top, row in zip(tops, rows, strict=False):
         for column, cell in enumerate(row):
-            sheet[top : top + len(cell), GAP + column * (CELL + GAP) :][:, :CELL] = cell
+            sheet[top : top + len(cell), GAP + column * (width + GAP) :][:, :width] = cell
     images.write_image(path, sheet)
 
 
@@ -42,11 +44,11 @@ def _choose(dataset: Dataset) -> list[Sample]:
     return sorted(islice(turns.values(), MOST_IMAGES), key=lambda sample: (not sample.defects, sample.labels))
 
 
-def _cell(sample: Sample, dataset: Dataset) -> np.ndarray:
+def _cell(sample: Sample, dataset: Dataset, width: int) -> np.ndarray:
     picture = drawing.draw_defects(images.read_image(sample.path), sample.defects, dataset.classes, CELL)
     text = f"{sample.split}{'' if sample.defects else ', clean'}: {sample.path.name}"
-    caption = drawing.text_picture(text, 13, PAPER)[:, :CELL]
-    cell = np.full((len(picture) + CAPTION, CELL, 3), PAPER, np.uint8)
+    caption = drawing.text_picture(text, 13, PAPER)[:, :width]
+    cell = np.full((len(picture) + CAPTION, width, 3), PAPER, np.uint8)
     cell[: len(picture), : picture.shape[1]] = picture
     cell[len(picture) :][: len(caption), : caption.shape[1]] = caption
     return cell
