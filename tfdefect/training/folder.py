@@ -77,7 +77,7 @@ class RunFolder:
     def abandon(self) -> None:
         """Undo `start`, so that a command that failed before it learnt anything can be mended and run again."""
         shutil.rmtree(self.path / "logs", ignore_errors=True)
-        for file in self.recipe_file, self.origin_file, self.path / LOCK:
+        for file in self.recipe_file, self.origin_file, self.path / "history.csv", self.path / LOCK:
             file.unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()

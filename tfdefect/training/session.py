@@ -22,7 +22,7 @@ from tfdefect.training.tuning import tune
 
 logger = logging.getLogger(__name__)
 MOST_VALIDATION_IMAGES = 400
-FEWEST_IMAGES = 24
+FEWEST_IMAGES, FEWEST_STEPS = 24, 50
 VALIDATION_SHARE, CLOSING_SHARE = 0.04, 0.12
 """Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
 
@@ -51,11 +51,18 @@ def run_session(
             closing = len(choosing) + len(reported) + len(validation) * (validation != choosing)
             schedule = ClockSchedule(deadline, closing / len(choosing), pace * len(choosing))
         loop.run(schedule, choosing)
+        if not recipe.epochs and loop.position.step < FEWEST_STEPS:
+            logger.warning(
+                "The time allowed only %d steps, too few to learn from. Raise --minutes.", loop.position.step
+            )
         evaluation = _finish(loop, validation, validation == choosing, reported, len(tests)) if writes else None
         learner.wait_for_all()
         return evaluation
     except (OSError, tf.errors.OpError) as error:
         raise TfdefectError(_explain(error, folder)) from error
+    except ValueError as error:  # how Keras and TensorFlow report shapes that do not fit
+        cause = " ".join(str(error).split())[:400]
+        raise TfdefectError(f"{recipe.model} cannot run with this recipe's sizes: {cause}") from error
 
 
 def spread(samples: Sequence[Sample], count: int) -> list[Sample]:

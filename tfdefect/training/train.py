@@ -60,12 +60,9 @@ def train(
     reading = {
         key: value for key, value in msgspec.structs.asdict(options).items() if value != getattr(DEFAULT_OPTIONS, key)
     }
-    changes = read_toml(Path(recipe)) if recipe else {}
-    for more in (
-        nest(settings or {}),
-        {key: value for key, value in named.items() if value is not None},
-        {"data": reading},
-    ):
+    given = {key: value for key, value in named.items() if value is not None} | {"data": reading}
+    changes: dict[str, Any] = {}
+    for more in read_toml(Path(recipe)) if recipe else {}, nest(settings or {}), given:
         changes = merge(changes, {"epochs": 0} | more if "minutes" in more else more)  # or a stored count would win
     source = RunFolder(parent) if parent else None
     if source:
