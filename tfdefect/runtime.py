@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from tfdefect.errors import TfdefectError
 
@@ -26,6 +27,12 @@ def quiet() -> Iterator[None]:
             os.close(saved)
 
 
+def require_tensorflow(job: str) -> None:
+    """A device has none. Checking costs nothing, unlike importing."""
+    if find_spec("tensorflow") is None:
+        raise TfdefectError(f"{job} needs TensorFlow, which is not installed here. Without it, only .tflite files run.")
+
+
 def load_tensorflow(training: bool = False) -> None:
     """Call this before importing a module that needs TensorFlow, and after every check that does not."""
     if "keras" in sys.modules:
@@ -34,13 +41,8 @@ def load_tensorflow(training: bool = False) -> None:
     if training:  # oneDNN is off by default on AVX2 processors, where it trains a third faster
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    try:
-        with quiet():
-            importlib.import_module("tensorflow").config.list_physical_devices()
-            importlib.import_module("keras")
-    except ImportError as error:
-        raise TfdefectError(
-            f"This needs TensorFlow and Keras, which cannot be imported ({error}). Without them, use a .tflite file."
-        ) from error
+    with quiet():
+        importlib.import_module("tensorflow").config.list_physical_devices()
+        importlib.import_module("keras")
     for name in "tensorflow", "absl":
         logging.getLogger(name).setLevel(logging.ERROR)

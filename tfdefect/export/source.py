@@ -12,6 +12,7 @@ from tfdefect.datasets.sample import Sample
 from tfdefect.errors import TfdefectError
 from tfdefect.inspection import Rules, read_rules
 from tfdefect.recipes import Recipe
+from tfdefect.runtime import require_tensorflow
 from tfdefect.spec import Spec
 from tfdefect.training.folder import RunFolder
 
@@ -49,6 +50,7 @@ class Source:
 def open_source(
     run: Path | str, data: Path | str | None, rules: Rules | Path | str | None, needs_images: bool
 ) -> Source:
+    require_tensorflow("Exporting")
     folder = RunFolder(run)
     spec, recipe = folder.spec(), folder.recipe()
     if rules is not None:

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from tfdefect.errors import TfdefectError
 from tfdefect.recipes import Recipe
 
@@ -37,6 +35,8 @@ def find_weights(source: str) -> Path:
 
 
 def resnet_depth(file: Path) -> int:
+    from safetensors import SafetensorError, safe_open
+
     try:
         with safe_open(file, "numpy") as weights:
             names = set(weights.keys())

@@ -15,7 +15,7 @@ from tfdefect.datasets.sample import Dataset
 from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import Evaluation
 from tfdefect.recipes import Recipe, merge, nest, read_toml
-from tfdefect.runtime import load_tensorflow
+from tfdefect.runtime import load_tensorflow, require_tensorflow
 from tfdefect.training import hardware, setup
 from tfdefect.training.folder import SAVED_MODELS, Origin, RunFolder
 from tfdefect.training.planning import choose_model
@@ -53,6 +53,7 @@ def train(
     `started`, a `time.monotonic()` value, or else from this call.
     """
     started, data = started or time.monotonic(), Path(data)
+    require_tensorflow("Training")
     if minutes is not None and epochs is not None:
         raise TfdefectError("Give minutes or epochs, not both.")
     named = {"model": model, "size": size, "seed": seed, "minutes": minutes, "epochs": epochs}
