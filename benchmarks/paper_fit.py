@@ -55,7 +55,7 @@ def fit(model, data):
 
 
 if __name__ == "__main__":
-    load_tensorflow(training=True)
+    load_tensorflow()  # without oneDNN, which is slow on maps smaller than their kernels
     with tempfile.TemporaryDirectory() as folder:
         made = write_dataset(
             folder, 12, (64, 64), kinds=["instances"], defects=["stain"], defect_size=18, clean_share=0

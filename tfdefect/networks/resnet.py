@@ -32,7 +32,8 @@ def block(x: KerasTensor, width: int, strides: int, bottleneck: bool, norm: Call
     )
     y = x
     for number, (filters, size, step) in enumerate(plan, 1):
-        y = norm(name=f"{name}.bn{number}")(convolve(y, filters, size, step, f"{name}.conv{number}"))
+        gamma = 0.1 if number == 3 else 1.0  # a deep ResNet learns from scratch only if it starts near the identity
+        y = norm(gamma=gamma, name=f"{name}.bn{number}")(convolve(y, filters, size, step, f"{name}.conv{number}"))
         if number < len(plan):
             y = layers.ReLU()(y)
     if strides > 1 or x.shape[-1] != y.shape[-1]:
