@@ -11,9 +11,10 @@ from pathlib import Path
 
 from measuring import require, scores
 
+PLAIN_RESNET = "--set network.rbn=false --set network.multi_scale=false"
 PLAIN_UNET = "--set network.msca=false --set network.side_outputs=false --set loss.beta=0 --set loss.gamma=0"
 PAPERS = {
-    "steel": ("neu-det/classes.csv", "", "--set network.rbn=false --set network.multi_scale=false"),
+    "steel": ("neu-det/classes.csv", "--pretrained none", f"--pretrained none {PLAIN_RESNET}"),
     "phone": ("aitex", "--model cascade", "--model unet"),
     "fabric": ("magnetic-tile", "--pretrained none", f"--pretrained none {PLAIN_UNET}"),
     "ring": (

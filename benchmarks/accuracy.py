@@ -3,19 +3,25 @@
 usage: accuracy.py DATA RUN [options of `tfdefect train`]
 """
 
+import csv
 import json
 import sys
 from pathlib import Path
 
-from measuring import require, scores, tfdefect
+from measuring import require, scores, speed, tfdefect
 
-if __name__ == "__main__":
-    data, run, options = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]
-    require(data)
+
+def trial(data, run, *options):
     file = run.with_suffix(".tflite")
-    line = {"data": str(data), "options": options, "train_s": tfdefect("train", data, "--out", run, *options)[1]}
+    line = {"train_s": tfdefect("train", data, "--out", run, *options)[1]}
+    with (run / "history.csv").open() as history:
+        last = list(csv.DictReader(history))[-1]
+    line |= {key: round(float(last[key]), 2) for key in ("step_seconds", "wait_seconds")}
     summary, line["export_s"] = tfdefect("export", run, "--format", "tflite", "--out", file)
     print(summary, file=sys.stderr)
-    line |= {"int8": scores(file, data), "float32": scores(run, data), "megabytes": file.stat().st_size / 1e6}
-    photos = (data.parent if data.is_file() else data) / "test" / "images"
-    print(json.dumps(line | json.loads(tfdefect("benchmark", file, photos, "--json")[0])))
+    return line | scores(file, data) | {"megabytes": round(file.stat().st_size / 1e6, 2), "ms": speed(file, data)}
+
+
+if __name__ == "__main__":
+    require(sys.argv[1])
+    print(json.dumps(trial(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])))

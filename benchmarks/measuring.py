@@ -23,17 +23,24 @@ def scores(model, data, split="test"):
     return {key: figures[key] for key in keys if figures.get(key) is not None}
 
 
+def speed(model, data):
+    """The median milliseconds from pixels to verdict, on the test images."""
+    folder = (data.parent if data.is_file() else data) / "test"
+    photos = folder / "images" if (folder / "images").exists() else folder
+    return json.loads(tfdefect("benchmark", model, photos, "--json", "--seconds", 2)[0])["median_ms"]
+
+
 def require(data):
     if not Path(data).exists():
         print(f"Skipped: {data} is absent.", file=sys.stderr)
         sys.exit(0)
 
 
-def measure(*arguments):
+def measure(*arguments, program="tfdefect"):
     """Seconds and peak megabytes of one command. A child's peak starts from its parent's, so keep the caller small."""
     start = time.monotonic()
-    process = subprocess.Popen(["tfdefect", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"tfdefect {arguments[0]} failed")
+        sys.exit(f"{program} {arguments[0]} failed")
     return time.monotonic() - start, usage.ru_maxrss / 1024

@@ -5,7 +5,7 @@ Only convolutions and dense layers are counted. `mask-rcnn` includes its heads, 
 
 import math
 
-from tfdefect.networks import NETWORKS
+from tfdefect.networks import MOBILENET, NETWORKS
 from tfdefect.recipes import make_recipe
 from tfdefect.runtime import load_tensorflow
 from tfdefect.spec import Input, Spec, Thresholds
@@ -19,11 +19,13 @@ def multiply_adds(operation):
     return math.prod(positions) * math.prod(operation.inputs[1].shape)
 
 
-def measure(name, size, encoder):
+def measure(name, size, weights):
     from tfdefect.tasks import make_task
     from tfdefect.tasks.task import trace
 
-    recipe = make_recipe({"model": name, "size": size, "network": {"encoder": encoder} if encoder else {}})
+    recipe = make_recipe({"model": name, "size": size} | ({} if weights else {"pretrained": "none"}))
+    if weights and "encoder" in recipe.network:
+        recipe.network["encoder"] = MOBILENET
     recipe.input.mean = recipe.input.deviation = 1.0
     if "strides" in recipe.network:
         recipe.network["strides"] = [4, 8]
@@ -39,14 +41,12 @@ def measure(name, size, encoder):
     )
     graphs = [trace(stage, task.image_spec(1)).graph for stage in task.stages().values()]
     flops = 2 * sum(multiply_adds(operation) for graph in graphs for operation in graph.get_operations())
-    print(
-        f"| `{name}` | {size}{' with ResNet-18' * bool(encoder)} | {task.model.count_params():,} | {flops / 1e9:.2f} |"
-    )
+    print(f"| `{name}` | {size}{', from ImageNet' * weights} | {task.model.count_params():,} | {flops / 1e9:.2f} |")
 
 
 if __name__ == "__main__":
     load_tensorflow()
     print("| Model | Size | Parameters | GFLOPs |\n|---|---|---|---|")
     for name in NETWORKS:
-        for size, encoder in [("edge", 0), *[("edge", 18)] * (name == "cs-model"), ("paper", 0)]:
-            measure(name, size, encoder)
+        for size, weights in [("edge", 0), *[("edge", 1)] * make_recipe({"model": name}).is_pretrained, ("paper", 0)]:
+            measure(name, size, weights)

@@ -8,7 +8,7 @@ import pytest
 from tfdefect.runtime import load_tensorflow
 from tfdefect.synthetic import write_dataset
 
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-weights")}
 load_tensorflow(training=True)
 
 

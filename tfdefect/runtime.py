@@ -30,7 +30,10 @@ def quiet() -> Iterator[None]:
 def require_tensorflow(job: str) -> None:
     """A device has none. Checking costs nothing, unlike importing."""
     if find_spec("tensorflow") is None:
-        raise TfdefectError(f"{job} needs TensorFlow, which is not installed here. Without it, only .tflite files run.")
+        raise TfdefectError(
+            f"{job} needs TensorFlow, which is not installed here. Without it, only the files of "
+            "`tfdefect export RUN --format tflite` run."
+        )
 
 
 def load_tensorflow(training: bool = False) -> None:

@@ -64,7 +64,7 @@ def test_export_reports_both_models_and_replaces_nothing(run, int8):
 
 
 def test_the_stem_and_batch_norms_are_folded(int8):
-    names = [each["op_name"] for each in Interpreter(str(int8.path))._get_ops_details()]
+    names = [each["op_name"] for each in Interpreter(str(int8.path))._get_ops_details() if each["op_name"] != "RESHAPE"]
     first = names.index("CONV_2D")
     assert names[first : first + 3] == ["CONV_2D", "PAD", "MAX_POOL_2D"]
 

@@ -37,3 +37,13 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, file, old, new, message):
     (run / file).write_bytes((run / file).read_bytes().replace(old, new))
     with pytest.raises(tfdefect.TfdefectError, match=message):
         tfdefect.load(run)
+
+
+def test_a_mask_rcnn_run_that_names_no_kernel_sizes_has_the_papers(parts, tmp_path):
+    settings = {"network.stem_kernel": 7, "network.fine_kernel": 3}
+    run = tfdefect.train(parts["instances"], epochs=1, settings=settings, out=tmp_path / "run").run
+    photo = next((parts["instances"] / "test" / "images").iterdir())
+    before = tfdefect.load(run).inspect(photo, 0).as_json()
+    lines = (run / "recipe.toml").read_text().splitlines(keepends=True)
+    (run / "recipe.toml").write_text("".join(x for x in lines if not x.startswith(("stem_kernel", "fine_kernel"))))
+    assert tfdefect.load(run).inspect(photo, 0).as_json() == before

@@ -5,8 +5,9 @@ import pytest
 from inspection_fakes import cascade_flatbuffer, make_spec, picture, write_tflite
 from msgspec.structs import replace
 
+from tfdefect import runtime
 from tfdefect.errors import TfdefectError
-from tfdefect.inspection import load, loading, store
+from tfdefect.inspection import load, store
 from tfdefect.spec import SPEC_FILE, Thresholds, encode_spec
 
 
@@ -79,7 +80,7 @@ def test_folders(tmp_path, monkeypatch):
     (tmp_path / SPEC_FILE).write_bytes(encode_spec(make_spec(weights="run")))
     (tmp_path / "weights.npz").touch()
     assert store.read_spec(tmp_path).weights == "run"
-    monkeypatch.setattr(loading, "find_spec", lambda _: None)
+    monkeypatch.setattr(runtime, "find_spec", lambda _: None)
     with pytest.raises(TfdefectError, match="needs TensorFlow"):
         load(tmp_path)
     (tmp_path / "2/assets" / SPEC_FILE).unlink()

@@ -6,6 +6,7 @@ from scipy import ndimage, special
 
 from tfdefect import layers
 from tfdefect.layers.preprocessing import median_filter
+from tfdefect.layers.resampling import Border
 from tfdefect.layers.stem import convolve_image
 
 RNG = np.random.default_rng(0)
@@ -133,3 +134,9 @@ def test_grid_pool_takes_any_size(side):
     found = layers.GridPool(8)(x).numpy()
     assert found.shape == (2, 8 * 8 * 3)
     assert (found.max(1) == x.max((1, 2, 3))).all()
+
+
+@pytest.mark.parametrize("images", [1, 2])
+def test_a_border_is_zero_padding(images):
+    x = np.random.default_rng(0).normal(size=(images, 5, 6, 3)).astype("f")
+    assert (Border(2)(x).numpy() == np.pad(x, [(0, 0), (2, 2), (2, 2), (0, 0)])).all()

@@ -2,16 +2,19 @@ import keras
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from tiny import CLASSIFIER
 
 import tfdefect
 from tfdefect.networks import NETWORKS
+from tfdefect.networks.encoders import timm_name
+from tfdefect.networks.narrowing import can_narrow, choose_channels, narrow_from
 from tfdefect.networks.resnet import resnet_features
-from tfdefect.networks.weights import leaves, load_pretrained
+from tfdefect.networks.weights import TORCH_NAMES, get_weights, leaves, load_pretrained, named_weights
 from tfdefect.recipes import make_recipe
+from tfdefect.training import pretrained
 from tfdefect.training.folder import RunFolder
-from tfdefect.training.pretrained import adopt_pretrained, resnet_depth
+from tfdefect.training.pretrained import encoder_of, starting_recipe
 
 
 class TorchResNet:
@@ -67,38 +70,107 @@ def test_features_equal_the_source_models(tmp_path, depth, channels):
     wanted = source(np.broadcast_to(image.transpose(2, 0, 1), (3, 64, 64)), depth)
     save_file(source.weights, file := tmp_path / "model.safetensors")
     x = keras.Input((None, None, channels))
-    model = keras.Model(x, resnet_features(x, resnet_depth(file))[-1])
-    assert load_pretrained(model, file) == sum(bool(layer.weights) for layer in model.layers)
+    model = keras.Model(x, resnet_features(x, encoder_of(file))[-1])
+    assert load_pretrained(model, source.weights) == sum(bool(layer.weights) for layer in model.layers)
     found = model(np.stack([image, image])).numpy()[0].transpose(2, 0, 1)
     assert np.abs(found - wanted).max() < 1e-4 * np.abs(wanted).max()
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_takes_the_weights(resnet18, name):
-    changes = {"model": name, "pretrained": str(resnet18)}
-    recipe = make_recipe(changes)
-    assert adopt_pretrained(recipe, changes) == []
+    recipe, notes = starting_recipe({"model": name, "pretrained": str(resnet18)})
+    assert notes == []
     model = tfdefect.build_network(name, **recipe.network)
     resnet = [layer for layer in leaves(model) if "resnet." in layer.name]
     unfit = 4 if name == "rbn-resnet" else 0  # those that touch the multi-scale stem
-    assert load_pretrained(model, resnet18) == len(resnet) - unfit >= 20
+    assert load_pretrained(model, load_file(resnet18)) == len(resnet) - unfit >= 20
 
 
 def test_frozen_stages_stay_as_they_were(parts, resnet18, tmp_path):
     run = tfdefect.train(parts["masks"], model="cs-model", pretrained=resnet18, epochs=1, out=tmp_path / "run").run
     fresh = tfdefect.build_network("cs-model", classes=2, encoder=18)
-    load_pretrained(fresh, resnet18)
+    load_pretrained(fresh, load_file(resnet18))
     weights = RunFolder(run).weights()
     for layer, frozen in ("layer1.0.conv1", True), ("layer2.1.bn2", True), ("layer3.0.conv1", False):
         for weight in fresh.get_layer(f"encoder_resnet.{layer}").weights:
             assert (weights[weight.path] == weight.numpy()).all() == frozen
 
 
-def test_default_weights_that_cannot_be_had_are_left_out():
-    recipe = make_recipe({"model": "cs-model", "pretrained": "nobody/nothing"})
-    (note,) = adopt_pretrained(recipe, {})
+@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
+def test_default_weights_that_cannot_be_had_give_the_recipe_for_scratch(model):
+    recipe, (note,) = starting_recipe({"model": model})
+    assert "could not be downloaded" in note
     assert "from scratch" in note
-    assert (recipe.pretrained, recipe.network["encoder"]) == ("none", 0)
+    assert recipe == make_recipe({"model": model, "pretrained": "none"}) != make_recipe({"model": model})
+
+
+@pytest.mark.parametrize(
+    ("network", "fits"),
+    [
+        ({}, True),
+        ({"depth": 18}, True),
+        ({"depth": 50}, False),
+        ({"widths": [96, 96]}, False),
+        ({"stem_width": 32}, False),
+    ],
+)
+def test_default_weights_are_left_out_of_a_network_that_they_cannot_fill(resnet18, monkeypatch, network, fits):
+    monkeypatch.setattr(pretrained, "find_weights", lambda _: resnet18)
+    recipe, notes = starting_recipe({"model": "rbn-resnet", "network": network})
+    assert (recipe.is_pretrained, not notes) == (fits, fits)
+    assert can_narrow(tfdefect.build_network("rbn-resnet", **recipe.network), load_file(resnet18)) == fits
+
+
+@pytest.mark.parametrize("multi_scale", [True, False])
+def test_a_narrowed_network_keeps_more_of_the_features_than_a_fresh_one(resnet18, multi_scale):
+    noise = np.random.default_rng(0).normal(size=(16, 16, 16, 1)).astype("f")
+    images, x = keras.ops.image.resize(noise, (64, 64)), keras.Input((None, None, 1))
+    wide = keras.Model(x, resnet_features(x, 18, [64, 128])[-1])
+    load_pretrained(wide, source := load_file(resnet18))
+    wanted = wide(images).numpy().reshape(-1, 128)
+    keras.utils.set_random_seed(0)
+    model = tfdefect.build_network("rbn-resnet", widths=[16, 24], multi_scale=multi_scale)
+    narrow = keras.Model(model.input, model.get_layer("classes").input)
+
+    def unexplained():
+        found = np.column_stack([narrow(images).numpy().reshape(-1, 24), np.ones(len(wanted))])
+        return (wanted - found @ np.linalg.lstsq(found, wanted)[0]).var(0).sum()
+
+    fresh = unexplained()
+    narrow_from(model, source, images)
+    assert unexplained() < 0.6 * fresh
+
+
+def test_the_chosen_channels_span_the_rest():
+    rng = np.random.default_rng(0)
+    sources = rng.normal(size=(2, 8, 8, 3)).astype("f")
+    assert {channel % 3 for channel in choose_channels(np.tile(sources, 4) * np.arange(1, 13), 3)} == {0, 1, 2}
+
+
+def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(resnet18))
+    run = RunFolder(tfdefect.train(parts["classes"], epochs=1, out=tmp_path / "run").run)
+    assert run.recipe().is_pretrained
+    kernel, source = run.weights()["stem/kernel7"][:, :, 0].reshape(49, -1), load_file(resnet18)["conv1.weight"].sum(1)
+    likeness = np.corrcoef(kernel.T, source.reshape(64, 49))[: kernel.shape[1], kernel.shape[1] :]
+    assert likeness.max(1).min() > 0.95
+
+
+def test_mobilenet_weights_are_recognised_and_land_in_their_layers(tmp_path):
+    model = tfdefect.build_network("cs-model", channels=3, encoder="mobilenet", widths=[8] * 5)
+    rng, source, wanted = np.random.default_rng(0), {}, {}
+    for name, weight in named_weights(model).items():
+        if layer := timm_name(name.split("/")[0]):
+            wanted[name] = value = rng.normal(size=weight.shape).astype("f")
+            axes = (0,) if value.ndim == 1 else (2, 3, 0, 1) if ".dw_" in layer else (3, 2, 0, 1)
+            source[f"{layer}.{TORCH_NAMES[weight.name]}"] = value.transpose(axes).copy()
+    save_file(source, file := tmp_path / "model.safetensors")
+    assert starting_recipe({"model": "cs-model", "pretrained": str(file)})[0].network["encoder"] == "mobilenet"
+    with pytest.raises(tfdefect.TfdefectError, match="is a ResNet"):
+        starting_recipe({"model": "rbn-resnet", "pretrained": str(file)})
+    assert load_pretrained(model, source) == 88
+    found = get_weights(model)
+    assert all((found[name] == value).all() for name, value in wanted.items())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """From whatever names a model to an inspector."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -10,6 +9,7 @@ from tfdefect.inspection import store
 from tfdefect.inspection.backends import Backend
 from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.rules import Rules, read_rules
+from tfdefect.runtime import require_tensorflow
 
 
 def load(model: store.Model, rules: Rules | Path | str | None = None, threads: int | None = None) -> Inspector:
@@ -38,11 +38,7 @@ def load(model: store.Model, rules: Rules | Path | str | None = None, threads: i
     spec = store.read_spec(path)
     if rules is not None:
         rules.check(spec)  # before the seconds that TensorFlow takes to load
-    if find_spec("tensorflow") is None:
-        raise TfdefectError(
-            f"{path} is a {'run folder' if kind == 'run' else 'SavedModel'}, which needs TensorFlow, and that is not "
-            "installed here. Where it is, run `tfdefect export RUN --format tflite`, and use that file."
-        )
+    require_tensorflow(f"The {'run folder' if kind == 'run' else 'SavedModel'} {path}")
     backend: Backend
     if kind == "run":
         from tfdefect.inspection.backends.run import RunBackend

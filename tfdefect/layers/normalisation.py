@@ -38,7 +38,11 @@ class BatchNorm(keras.layers.Layer):
         return y
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.normalise(x, self.gamma.value, self.beta.value, bool(training and self.trainable))
+        gamma, beta = self.gamma.value, self.beta.value
+        if training and not self.trainable:  # oneDNN fuses this form with the convolution before it
+            statistics = self.moving_mean.value, self.moving_variance.value
+            return tf.compat.v1.nn.fused_batch_norm(x, gamma, beta, *statistics, self.epsilon, is_training=False)[0]
+        return self.normalise(x, gamma, beta, bool(training))
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape

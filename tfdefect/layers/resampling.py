@@ -33,6 +33,29 @@ class Upsample(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("tfdefect")
+class Border(keras.layers.Layer):
+    """Zeros around a map. XNNPACK pads a pixel at a time, so one frame is padded as rows of all their channels."""
+
+    def __init__(self, width: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width = width
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        margin, (images, height, width, channels) = [self.width] * 2, x.shape
+        if images != 1 or not (height and width):
+            return tf.pad(x, [[0, 0], margin, margin, [0, 0]])
+        rows = tf.pad(tf.reshape(x, [height, width * channels]), [margin, [self.width * channels] * 2])
+        return tf.reshape(rows, self.compute_output_shape(x.shape))
+
+    def compute_output_shape(self, shape: tuple) -> tuple:
+        height, width = (side and side + 2 * self.width for side in shape[1:3])
+        return shape[0], height, width, shape[3]
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"width": self.width}
+
+
+@keras.saving.register_keras_serializable("tfdefect")
 class GridPool(keras.layers.Layer):
     """Max-pool a map of any static size to `cells` × `cells`, and flatten it."""
 

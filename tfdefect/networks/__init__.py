@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 
 from tfdefect.spec import Task
 
+RESNET_WIDTHS = 64, 128, 256, 512
+MOBILENET = "mobilenet"
+Encoder = int | str
+"""A builder's `encoder`: 0 for its own, the depth of a standard ResNet, or MOBILENET."""
 PHONE = "Ren, Li and Dai (phone screens)"
 
 

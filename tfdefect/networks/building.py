@@ -9,6 +9,6 @@ from tfdefect.runtime import load_tensorflow
 
 def build_network(name: str, size: str = "edge", *, classes: int = 1, channels: int = 1, **settings: Any) -> Any:
     """A `keras.Model` with fresh weights. `settings` are the keys of the recipe's `network` table."""
-    network = make_recipe({"model": name, "size": size, "network": settings}).network
+    network = make_recipe({"model": name, "size": size, "pretrained": "none", "network": settings}).network
     load_tensorflow()
     return builder(name)(channels, classes, **{key: value for key, value in network.items() if value != []})

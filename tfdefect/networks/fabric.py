@@ -10,7 +10,8 @@ from keras import KerasTensor, layers
 
 from tfdefect import layers as parts
 from tfdefect.layers.blocks import conv_norm, predictor
-from tfdefect.networks.resnet import projected_features
+from tfdefect.networks import Encoder
+from tfdefect.networks.encoders import projected_features
 
 
 def _unit(x: KerasTensor, size: int, strips: Sequence[int], name: str) -> KerasTensor:
@@ -32,7 +33,7 @@ def cs_model(
     units_from_stage: int = 0,
     msca: bool = True,
     side_outputs: bool = True,
-    encoder: int = 0,
+    encoder: Encoder = 0,
 ) -> keras.Model:
     """Outputs `mask`: softmax logits, the background first, at the first stage's stride.
 

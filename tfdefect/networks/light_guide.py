@@ -4,23 +4,26 @@ Mask R-CNN with the PinFPN neck and a mask head with SE-weighted skips. Ours: ho
 the neck, and one box regression for all classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 from keras import KerasTensor, layers
 
 from tfdefect.layers import RoIAlign, Upsample, squeeze_excite
 from tfdefect.layers.blocks import conv_norm, predictor
-from tfdefect.networks import resnet
+from tfdefect.networks import RESNET_WIDTHS, Encoder, resnet
+from tfdefect.networks.encoders import encoder_features
 
 STRIDES = (4, 8, 16, 32, 64)
 
 
-def _neck(features: list[KerasTensor], width: int, pinfpn: bool) -> tuple[list[KerasTensor], KerasTensor]:
+def _neck(
+    features: list[KerasTensor], width: int, pinfpn: bool, fine_kernel: int
+) -> tuple[list[KerasTensor], KerasTensor]:
     """P2 to P5, and the map at stride 4 that the mask head pools from."""
 
-    def conv(x: KerasTensor, name: str, size: int = 3, strides: int = 1) -> KerasTensor:
-        return conv_norm(x, width, size, strides, name=name, activation=None if size == 1 else "relu")
+    def conv(x: KerasTensor, name: str, strides: int = 1) -> KerasTensor:
+        return conv_norm(x, width, fine_kernel if name in ("p2", "p6") else 3, strides, name=name)
 
     def top_down(maps: list[KerasTensor], method: str = "nearest") -> list[KerasTensor]:
         merged = [maps[-1]]
@@ -28,7 +31,9 @@ def _neck(features: list[KerasTensor], width: int, pinfpn: bool) -> tuple[list[K
             merged.insert(0, finer + Upsample(2, method)(merged[0]))
         return merged
 
-    m = top_down([conv(feature, f"lateral{level}", 1) for level, feature in enumerate(features, 2)])
+    m = top_down(
+        [conv_norm(x, width, 1, name=f"lateral{level}", activation=None) for level, x in enumerate(features, 2)]
+    )
     if not pinfpn:
         p = [conv(x, f"p{level}") for level, x in enumerate(m, 2)]
         return p, p[0]
@@ -42,11 +47,9 @@ def _neck(features: list[KerasTensor], width: int, pinfpn: bool) -> tuple[list[K
     return p, conv(top_down(p)[0], "p6")
 
 
-def _trunk(
-    channels: int, depth: int, widths: Sequence[int], width: int, anchors: int, pinfpn: bool, rpn_kernel: int
-) -> keras.Model:
+def _trunk(channels: int, features: Callable, width: int, anchors: int, rpn_kernel: int) -> keras.Model:
     image = keras.Input((None, None, channels))
-    pyramid, shared = _neck(resnet.resnet_features(image, depth, widths)[1:], width, pinfpn)
+    pyramid, shared = features(image)
     hidden = layers.Conv2D(width, rpn_kernel, padding="same", activation="relu", name="rpn")
     small = keras.initializers.RandomNormal(0, 0.01)
     objectness = layers.Conv2D(anchors, 1, kernel_initializer=small, name="rpn_object")
@@ -87,9 +90,11 @@ def mask_rcnn(
     classes: int,
     *,
     depth: int = 101,
-    widths: Sequence[int] = resnet.WIDTHS,
+    widths: Sequence[int] = RESNET_WIDTHS,
+    stem_kernel: int = 7,
     neck_width: int = 256,
     pinfpn: bool = True,
+    fine_kernel: int = 3,
     anchors: int = 5,
     rpn_kernel: int = 3,
     box_units: int = 1024,
@@ -97,16 +102,23 @@ def mask_rcnn(
     canonical_size: float = 640.0,
     mask_size: int = 28,
     se_skips: bool = True,
-    encoder: int = 0,
+    encoder: Encoder = 0,
 ) -> keras.Model:
     """Three models in one: `trunk`, `box_head` and `mask_head`, joined here by an input of boxes [N, R, 4].
 
-    `tfdefect.tasks.instances` calls them one by one, with proposals and sampling in between.
+    `tfdefect.tasks.instances` calls them one by one, with proposals and sampling in between. `fine_kernel` is the
+    size of the two convolutions at stride 4, which at 3 are most of the neck's arithmetic.
     """
-    if encoder:
-        depth, widths = encoder, resnet.WIDTHS
+
+    def features(x: KerasTensor) -> tuple[list[KerasTensor], KerasTensor]:
+        if encoder:
+            backbone = encoder_features(x, encoder, 4)
+        else:
+            backbone = resnet.resnet_features(x, depth, widths, stem_kernel=stem_kernel)
+        return _neck(backbone[1:], neck_width, pinfpn, fine_kernel)
+
     image, boxes = keras.Input((None, None, channels)), keras.Input((None, 4))
-    maps = _trunk(channels, depth, widths, neck_width, anchors, pinfpn, rpn_kernel)(image)
+    maps = _trunk(channels, features, neck_width, anchors, rpn_kernel)(image)
     found = _box_head(classes, neck_width, box_units, roi_samples, canonical_size)([*maps["pyramid"], boxes])
     masks = _mask_head(classes, neck_width, mask_size, roi_samples, se_skips)([maps["shared"], boxes])
     outputs = {"rpn_objects": maps["objects"], "rpn_deltas": maps["deltas"], "masks": masks, **found}

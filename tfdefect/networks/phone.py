@@ -13,7 +13,8 @@ from keras import KerasTensor, layers
 
 from tfdefect.layers import GridPool, Upsample, attention_gate
 from tfdefect.layers.blocks import conv_norm, predictor, residual
-from tfdefect.networks.resnet import projected_features
+from tfdefect.networks import Encoder
+from tfdefect.networks.encoders import projected_features
 
 SIGMOID_BIAS = -4.0
 """Every pixel starts out almost surely clean, as almost every pixel is."""
@@ -26,7 +27,7 @@ def _convolutions(x: KerasTensor, width: int, count: int, activation: str, name:
 
 
 def _encode(
-    x: KerasTensor, widths: Sequence[int], stem_stride: int, activation: str, encoder: int, name: str
+    x: KerasTensor, widths: Sequence[int], stem_stride: int, activation: str, encoder: Encoder, name: str
 ) -> list[KerasTensor]:
     if encoder:
         return projected_features(x, encoder, widths, name)
@@ -51,7 +52,7 @@ def _unet(
     stem_stride: int = 1,
     decoder_convolutions: int = 2,
     activation: str = "elu",
-    encoder: int = 0,
+    encoder: Encoder = 0,
 ) -> tuple[KerasTensor, KerasTensor, KerasTensor, int]:
     """The mask logits, the last encoder and decoder features, and the ratio of those two's sizes."""
     *skips, deepest = _encode(image, widths, stem_stride, activation, encoder, "unet")
@@ -103,7 +104,7 @@ def seg_classifier(
     cells: int = 8,
     dense: Sequence[int] = (1024, 256),
     dropout: float = 0.5,
-    encoder: int = 0,
+    encoder: Encoder = 0,
 ) -> keras.Model:
     """A coarse defect map, and a classifier that reads the map with its features (after Tabernik et al.)."""
     image = keras.Input((None, None, channels))

@@ -5,25 +5,25 @@ from collections.abc import Callable, Sequence
 from keras import KerasTensor, layers
 
 from tfdefect.errors import TfdefectError
-from tfdefect.layers.blocks import conv_norm
 from tfdefect.layers.normalisation import BatchNorm
+from tfdefect.layers.resampling import Border
 from tfdefect.layers.stem import convolution_for
+from tfdefect.networks import RESNET_WIDTHS
 
 BLOCKS = {10: (1, 1, 1, 1), 18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
-WIDTHS = (64, 128, 256, 512)
 
 
 def convolve(x: KerasTensor, filters: int, size: int, strides: int, name: str) -> KerasTensor:
     """Padded evenly, as PyTorch does; `same` pads only the far side at stride 2."""
     if strides > 1 and size > 1:
-        x = layers.ZeroPadding2D(size // 2)(x)
+        x = Border(size // 2)(x)
     padding = "valid" if strides > 1 else "same"
     convolution = convolution_for(x, strides)
     return convolution(filters, size, strides, padding, use_bias=False, kernel_initializer="he_normal", name=name)(x)
 
 
 def max_pool(x: KerasTensor) -> KerasTensor:
-    return layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
+    return layers.MaxPooling2D(3, 2)(Border(1)(x))
 
 
 def block(x: KerasTensor, width: int, strides: int, bottleneck: bool, norm: Callable, name: str) -> KerasTensor:
@@ -57,16 +57,8 @@ def stages(
 
 
 def resnet_features(
-    x: KerasTensor, depth: int, widths: Sequence[int] = WIDTHS, name: str = "resnet"
+    x: KerasTensor, depth: int, widths: Sequence[int] = RESNET_WIDTHS, name: str = "resnet", stem_kernel: int = 7
 ) -> list[KerasTensor]:
     """The stem's map at stride 2, then one map per width at strides 4, 8, ..."""
-    stem = layers.ReLU()(BatchNorm(name=f"{name}.bn1")(convolve(x, widths[0], 7, 2, f"{name}.conv1")))
+    stem = layers.ReLU()(BatchNorm(name=f"{name}.bn1")(convolve(x, widths[0], stem_kernel, 2, f"{name}.conv1")))
     return [stem, *stages(max_pool(stem), depth, widths, [BatchNorm] * len(widths), name)]
-
-
-def projected_features(x: KerasTensor, depth: int, widths: Sequence[int], name: str) -> list[KerasTensor]:
-    """A standard ResNet's maps at strides 2, 4, ..., narrowed to `widths`; later stages are left out."""
-    features = resnet_features(x, depth, WIDTHS[: len(widths) - 1], f"{name}_resnet")
-    return [
-        conv_norm(f, w, 1, name=f"{name}_project{i}") for i, (f, w) in enumerate(zip(features, widths, strict=False))
-    ]

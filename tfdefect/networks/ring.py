@@ -10,7 +10,8 @@ from keras import KerasTensor, layers
 
 from tfdefect.layers import Upsample
 from tfdefect.layers.blocks import conv_norm, predictor
-from tfdefect.networks.resnet import WIDTHS, resnet_features
+from tfdefect.networks import Encoder
+from tfdefect.networks.encoders import encoder_features
 
 ANCHORS_PER_HEAD = 3
 
@@ -46,7 +47,7 @@ def yolov3(
     neck_widths: Sequence[int] = (64, 128, 256, 512),
     neck_pairs: int = 2,
     activation: str = "leaky",
-    encoder: int = 0,
+    encoder: Encoder = 0,
 ) -> keras.Model:
     """For each stride S: `boxS` [N, h, w, 3·4], `objectS` [N, h, w, 3] and `classS` [N, h, w, classes·3].
 
@@ -54,7 +55,7 @@ def yolov3(
     """
     image = keras.Input((None, None, channels))
     if encoder:
-        features = resnet_features(image, encoder, WIDTHS[: len(neck_widths)])
+        features = encoder_features(image, encoder, len(neck_widths))
     else:
         features = darknet(image, widths, units, stem_width, activation)
     outputs, above = {}, None

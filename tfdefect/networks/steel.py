@@ -9,7 +9,7 @@ from keras import layers
 
 from tfdefect.layers import BatchNorm, MultiScaleConv, RepresentativeBatchNorm
 from tfdefect.layers.blocks import predictor
-from tfdefect.networks import resnet
+from tfdefect.networks import RESNET_WIDTHS, resnet
 
 
 def rbn_resnet(
@@ -17,7 +17,7 @@ def rbn_resnet(
     classes: int,
     *,
     depth: int = 18,
-    widths: Sequence[int] = resnet.WIDTHS,
+    widths: Sequence[int] = RESNET_WIDTHS,
     stem_width: int = 32,
     multi_scale: bool = True,
     rbn: bool = True,

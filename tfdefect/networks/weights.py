@@ -1,14 +1,12 @@
 """Moving weights in and out of a network by name."""
 
-import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import keras
 import numpy as np
-from safetensors.numpy import load_file
 
 from tfdefect.layers import RepresentativeBatchNorm
+from tfdefect.networks.encoders import stage_of, timm_name
 
 TORCH_NAMES = {
     "kernel": "weight",
@@ -48,15 +46,17 @@ def inherit_weights(model: keras.Model, values: Mapping[str, np.ndarray], old_cl
         weight.assign(new)
 
 
-def load_pretrained(model: keras.Model, file: Path) -> int:
-    """Copy a timm or torchvision ResNet into each ResNet layer whose shapes agree. Returns how many did."""
-    source, loaded = load_file(file), 0
+def load_pretrained(model: keras.Model, source: Mapping[str, np.ndarray]) -> int:
+    """Copy a timm or torchvision network into each encoder layer whose shapes agree. Returns how many did."""
+    loaded = 0
     for layer in leaves(model):
-        if not (match := re.search(r"resnet\.(.+)", layer.name)):
+        if not (name := timm_name(layer.name)):
             continue
         weights = [weight for weight in layer.weights if weight.name in TORCH_NAMES]
-        values = [source.get(f"{match[1]}.{TORCH_NAMES[weight.name]}", np.zeros(0)) for weight in weights]
-        if values[0].ndim == 4:
+        values = [source.get(f"{name}.{TORCH_NAMES[weight.name]}", np.zeros(0)) for weight in weights]
+        if isinstance(layer, keras.layers.DepthwiseConv2D) and values[0].ndim == 4:
+            values = [values[0].transpose(2, 3, 0, 1)]
+        elif values[0].ndim == 4:
             kernel = values[0].transpose(2, 3, 1, 0)
             values = [kernel.sum(2, keepdims=True) if weights[0].shape[2] == 1 else kernel]  # grey is R = G = B
         if isinstance(layer, RepresentativeBatchNorm):
@@ -68,9 +68,11 @@ def load_pretrained(model: keras.Model, file: Path) -> int:
     return loaded
 
 
-def freeze_resnet(model: keras.Model, stages: int) -> None:
-    """Fix a ResNet's stem and first stages, statistics included. They then need no backward pass."""
+def freeze_encoder(model: keras.Model, stages: int) -> None:
+    """Fix an encoder's stem and first stages, statistics included. They then need no backward pass.
+
+    Its depthwise kernels are fixed too: they are few, and their gradients are slow on a CPU.
+    """
     for layer in leaves(model):
-        match = re.search(r"resnet\.(?:layer(\d))?", layer.name)
-        if match and stages and int(match[1] or 0) <= stages:
-            layer.trainable = False
+        if stages and (name := timm_name(layer.name)):
+            layer.trainable = stage_of(name) > stages and not isinstance(layer, keras.layers.DepthwiseConv2D)

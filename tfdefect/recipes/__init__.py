@@ -1,7 +1,8 @@
 """A recipe holds every setting of a run. Each network's defaults are a TOML file in this folder.
 
 In such a file, plain tables hold for both sizes, `[edge.*]` and `[paper.*]` for one, and `extends` names a file to
-start from. A setting of 0 or [] is chosen from the data, and the run stores what was chosen.
+start from. `[imagenet.*]` changes the `edge` size when it starts from pretrained weights. A setting of 0 or []
+is chosen from the data, and the run stores what was chosen.
 """
 
 import difflib
@@ -16,7 +17,11 @@ from msgspec import Meta, Struct, field
 
 from tfdefect.datasets.options import DataOptions
 from tfdefect.errors import TfdefectError
-from tfdefect.networks import NETWORKS
+from tfdefect.networks import MOBILENET, NETWORKS
+
+NO_WEIGHTS = "", "none"
+UNSTATED = {"mask-rcnn": {"network": {"stem_kernel": 7, "fine_kernel": 3}}}
+"""What a stored recipe means by leaving out a key that is younger than it."""
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -83,6 +88,10 @@ class Recipe(Struct, forbid_unknown_fields=True, kw_only=True):
     train: TrainSettings = field(default_factory=TrainSettings)
     augment: AugmentSettings = field(default_factory=AugmentSettings)
 
+    @property
+    def is_pretrained(self) -> bool:
+        return self.pretrained not in NO_WEIGHTS
+
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
@@ -109,11 +118,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise TfdefectError(f"The recipe {path} cannot be read as UTF-8 TOML: {error}") from error
 
 
-def _preset(name: str, size: str) -> dict[str, Any]:
+def _preset(name: str, size: str, pretrained: object) -> dict[str, Any]:
     table = tomllib.loads((resources.files(__name__) / f"{name}.toml").read_text("utf-8"))
-    base = _preset(table.pop("extends"), size) if "extends" in table else {}
-    sizes = {key: table.pop(key, {}) for key in ("edge", "paper")}
-    return merge(merge(base, table), sizes.get(size, {}))
+    base = _preset(table.pop("extends"), size, pretrained) if "extends" in table else {}
+    sizes = {key: table.pop(key, {}) for key in ("edge", "paper", "imagenet")}
+    preset = merge(merge(base, table), sizes.get(size, {}))
+    scratch = (preset.get("pretrained", "") if pretrained is None else pretrained) in NO_WEIGHTS
+    return preset if scratch or size != "edge" else merge(preset, sizes["imagenet"])
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:
@@ -130,6 +141,8 @@ def _check(changes: Mapping[str, Any], defaults: Mapping[str, Any], model: str, 
         if isinstance(default, dict) and isinstance(value, dict):
             if key != "data":
                 _check(value, default, model, f"{prefix}{key}.")
+        elif (key, value) == ("encoder", MOBILENET):
+            continue
         elif prefix.startswith(("network", "loss", "boxes")) and not _fits(value, default):
             raise TfdefectError(f"The recipe key {prefix + key!r} takes a value like {default!r}, not {value!r}.")
 
@@ -149,7 +162,8 @@ def make_recipe(changes: Mapping[str, Any]) -> Recipe:
     model = changes["model"]
     if not isinstance(model, str) or model not in NETWORKS:
         raise TfdefectError(f"There is no model {model!r}. {_suggest(model, NETWORKS)}")
-    defaults = merge(msgspec.to_builtins(Recipe(model=model)), _preset(model, str(changes.get("size", "edge"))))
+    preset = _preset(model, str(changes.get("size", "edge")), changes.get("pretrained"))
+    defaults = merge(msgspec.to_builtins(Recipe(model=model)), preset)
     _check(changes, defaults, model)
     try:
         return msgspec.convert(merge(defaults, changes), Recipe)

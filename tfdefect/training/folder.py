@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from tfdefect.errors import TfdefectError
 from tfdefect.files import STAGING_PREFIX, write_bytes
-from tfdefect.recipes import Recipe, make_recipe, read_toml
+from tfdefect.recipes import UNSTATED, Recipe, make_recipe, merge, read_toml
 from tfdefect.spec import SPEC_FILE, Spec, decode_spec, encode_spec
 
 SAVED_MODELS = Path("saved_models")
@@ -100,7 +100,8 @@ class RunFolder:
         return decode_spec(self.spec_file.read_bytes(), self.path)
 
     def recipe(self) -> Recipe:
-        return make_recipe({"model": None} | read_toml(self.recipe_file))
+        stored = {"model": None} | read_toml(self.recipe_file)
+        return make_recipe(merge(UNSTATED.get(str(stored["model"]), {}), stored))
 
     def origin(self) -> Origin:
         try:

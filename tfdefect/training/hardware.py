@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.errors import TfdefectError
+from tfdefect.networks import MOBILENET
 from tfdefect.recipes import Recipe
 
 
@@ -48,7 +49,9 @@ def arithmetic(recipe: Recipe) -> tuple[str, bool]:
         )
     else:  # only wide layers gain, and only with bfloat16 instructions
         info = Path("/proc/cpuinfo")
-        wide = recipe.size == "paper" or recipe.pretrained != "none"
+        network = recipe.network
+        wide = network.get("encoder") not in (None, 0, MOBILENET) or max(network.get("widths", [0])) >= 256
+        wide = wide or recipe.size == "paper"
         fast = wide and info.exists() and any(flag in info.read_text() for flag in ("avx512_bf16", "amx_bf16"))
     policy = settings.precision if settings.precision != "auto" else "mixed_bfloat16" if fast else "float32"
     # Replicas average their batch statistics in mid-step, which XLA cannot compile.

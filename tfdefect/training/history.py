@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfdefect.files import atomic
 
-POSITION = ("step", "epoch", "seconds")
+POSITION = ("step", "epoch", "seconds", "step_seconds", "wait_seconds")
 
 
 class History:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfdefect.errors import TfdefectError
-from tfdefect.networks.weights import freeze_resnet, leaves, named_weights
+from tfdefect.networks.weights import freeze_encoder, leaves, named_weights
 from tfdefect.pipeline.batches import batch_stream
 from tfdefect.pipeline.views import Views
 from tfdefect.recipes import Recipe
@@ -22,16 +22,18 @@ from tfdefect.training.optimiser import Optimiser, learning_rate
 class Learner:
     def __init__(self, recipe: Recipe, spec: Spec) -> None:
         self.strategy = hardware.strategy()
+        self.waited = 0.0
+        """The seconds for which the last step waited for its batch."""
         self.policy, xla = hardware.arithmetic(recipe)
-        pretrained, previous = recipe.pretrained not in ("", "none"), keras.config.dtype_policy()
+        pretrained, previous = recipe.is_pretrained, keras.config.dtype_policy()
         keras.utils.set_random_seed(recipe.seed)
         keras.config.set_dtype_policy(self.policy)
         try:
             with self.strategy.scope():
                 self.task = make_task(recipe, spec)
                 model = self.task.model
-                freeze_resnet(model, recipe.train.frozen_stages if pretrained else 0)
-                self.optimiser = Optimiser(named_weights(model), recipe.train, "resnet." if pretrained else None)
+                freeze_encoder(model, recipe.train.frozen_stages if pretrained else 0)
+                self.optimiser = Optimiser(named_weights(model), recipe.train, pretrained)
         except (ValueError, IndexError, TypeError, ZeroDivisionError) as error:
             raise TfdefectError(f"{recipe.model} cannot be built with these network settings: {error}") from error
         finally:
@@ -52,7 +54,8 @@ class Learner:
 
     def step(self, batches: Iterator, number: int, progress: float) -> tuple[dict[str, float], float]:
         """Train on the next batch. Returns its losses, and the first machine's `progress`, which all must follow."""
-        losses, agreed = self._step(batches, tf.constant([number, progress], tf.float32))
+        (losses, agreed), waited = self._step(batches, tf.constant([number, progress], tf.float32))
+        self.waited = float(waited)
         return {name: float(value) for name, value in losses.items()}, float(agreed)
 
     def _gradients(self, batch: Tensors) -> tuple[Tensors, list[tf.Tensor]]:
@@ -65,6 +68,8 @@ class Learner:
 
     def _distributed_step(self, batches: Iterator, clock: tf.Tensor) -> Any:
         def replica_step(batch: Tensors) -> tuple[Tensors, tf.Tensor]:
+            with tf.control_dependencies([waited]):  # or the clock may be read only when the step is over
+                batch = {name: tf.identity(value) for name, value in batch.items()}
             (losses, gradients), progress = self._differentiate(batch), clock[1]
             if (replicas := self.strategy.num_replicas_in_sync) > 1:
                 context = tf.distribute.get_replica_context()
@@ -73,7 +78,11 @@ class Learner:
             self.optimiser.apply(gradients, clock[0], learning_rate(progress, self.optimiser.settings))
             return losses, progress
 
-        return self.strategy.experimental_local_results(self.strategy.run(replica_step, (next(batches),)))[0]
+        with tf.control_dependencies([asked := tf.timestamp()]):
+            batch = next(batches)
+        with tf.control_dependencies(tf.nest.flatten(batch, expand_composites=True)):
+            waited = tf.timestamp() - asked
+        return self.strategy.experimental_local_results(self.strategy.run(replica_step, (batch,)))[0], waited
 
     def state(self) -> dict[str, np.ndarray]:
         return {name: variable.numpy() for name, variable in self._state.items()}

@@ -34,6 +34,8 @@ class Position(msgspec.Struct):
     step: int = 0
     progress: float = 0.0
     seconds: float = 0.0
+    step_seconds: float = 0.0
+    wait_seconds: float = 0.0
     best_score: float = -1.0
     rows: list[dict[str, float]] = []
 
@@ -60,6 +62,7 @@ class Loop:
     def run(self, schedule: StepSchedule | ClockSchedule, validation: Sequence[Sample]) -> None:
         """Train to the end, and leave the best weights in `self.backend`."""
         at, sums, count, note = self.position, Counter[str](), 0, ""
+        first = at.step
         history = History(self.folder.path, at.rows) if self.writes else None
         batches, saved, origin = (
             self.learner.batches(self.views, at.step),
@@ -70,7 +73,11 @@ class Loop:
             while at.progress < 1:
                 # Rounding to float32 must not end the run a step early on one machine.
                 upcoming = float(np.float32(schedule.advance(at.step + 1, at.progress)))
+                begun = time.monotonic()
                 losses, at.progress = self.learner.step(batches, at.step, upcoming)
+                if at.step > first:  # the first is mostly tracing
+                    at.step_seconds += time.monotonic() - begun
+                    at.wait_seconds += self.learner.waited
                 if not math.isfinite(sum(losses.values())):
                     raise self._diverged()
                 at.step, at.seconds, count = at.step + 1, time.monotonic() - origin, count + 1
@@ -109,7 +116,8 @@ class Loop:
             at.best_score, self.best, self.best_observations = score, weights, observations
         epoch, loss = at.step * self.views_per_step / self.views.per_epoch, sum(losses.values())
         row = {"step": at.step, "epoch": epoch, "seconds": at.seconds, "score": score, name: value, "loss": loss}
-        history.add(row | {f"loss_{part}": amount for part, amount in losses.items()})
+        row |= {f"loss_{part}": amount for part, amount in losses.items()}
+        history.add(row | {"step_seconds": at.step_seconds, "wait_seconds": at.wait_seconds})
         logger.info("%3.0f%%  epoch %.1f  loss %.3f  validation %s %.3f", 100 * at.progress, epoch, loss, name, value)
         return f", {name} {value:.3f}"
 

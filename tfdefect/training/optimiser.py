@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
+from tfdefect.networks.encoders import timm_name
 from tfdefect.recipes import TrainSettings
 
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
@@ -25,9 +26,9 @@ def learning_rate(progress: tf.Tensor, settings: TrainSettings) -> tf.Tensor:
 
 
 class Optimiser:
-    def __init__(self, weights: Mapping[str, keras.Variable], settings: TrainSettings, slow: str | None) -> None:
-        """Weights whose name contains `slow` learn at `settings.encoder_rate` of the rate."""
-        self.settings, self.slow = settings, slow
+    def __init__(self, weights: Mapping[str, keras.Variable], settings: TrainSettings, pretrained: bool) -> None:
+        """A pretrained encoder learns at `settings.encoder_rate` of the rate."""
+        self.settings, self.slow = settings, {name for name in weights if pretrained and timm_name(name)}
         self.variables = {name: weight.value for name, weight in weights.items() if weight.trainable}
         kinds = ["mean", "square"] if settings.optimizer == "adam" else ["mean"]
         self.slots = {
@@ -49,7 +50,7 @@ class Optimiser:
         }
         slow_rate = rate * settings.encoder_rate
         for (name, variable), gradient in zip(self.variables.items(), gradients, strict=True):
-            own_rate = slow_rate if self.slow and self.slow in name else rate
+            own_rate = slow_rate if name in self.slow else rate
             if len(variable.shape) > 1 and settings.l2:
                 gradient += 2 * settings.l2 * variable
             if len(variable.shape) > 1 and settings.weight_decay:

@@ -25,7 +25,7 @@ LABELS_NEEDED = {
     "segment": ("masks", "instances"),
     "instances": ("masks", "instances"),
 }
-LEAST_DEFECT_SIDE = {"classify": 4.0, "segment": 4.0, "detect": 6.0, "instances": 6.0}
+LEAST_DEFECT_SIDE = {"classify": 4.0, "segment": 4.0, "detect": 6.0, "instances": 5.0}
 LEAST_DEFECT_THICKNESS = 1.0
 """In input pixels: what four defects in five must keep when an image shrinks. A box needs more, to be placed well."""
 LARGEST_WHOLE_SIDE = 512

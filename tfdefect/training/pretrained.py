@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.errors import TfdefectError
-from tfdefect.recipes import Recipe
+from tfdefect.networks import MOBILENET, RESNET_WIDTHS, Encoder
+from tfdefect.recipes import Recipe, make_recipe
 
 logger = logging.getLogger(__name__)
 WEIGHTS_FILE = "model.safetensors"
@@ -34,38 +35,58 @@ def find_weights(source: str) -> Path:
         raise TfdefectError(f"{source} could not be downloaded ({type(error).__name__}).") from error
 
 
-def resnet_depth(file: Path) -> int:
+def encoder_of(file: Path) -> Encoder:
     from safetensors import SafetensorError, safe_open
 
     try:
         with safe_open(file, "numpy") as weights:
-            names = set(weights.keys())
-            standard = "conv1.weight" in names and weights.get_slice("conv1.weight").get_shape() == [64, 3, 7, 7]
+            shapes = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
     except (SafetensorError, OSError) as error:
         raise TfdefectError(f"{file} is not a .safetensors file ({error}).") from error
-    blocks = sum(bool(re.fullmatch(r"layer3\.\d+\.conv1\.weight", name)) for name in names)
-    depth = DEPTHS.get((blocks, "layer1.0.conv3.weight" in names))
-    if not (standard and depth):
-        raise TfdefectError(f"{file} is not a ResNet-18, 34, 50 or 101 with timm's or torchvision's layer names.")
+    if shapes.get("blocks.3.5.pw_proj.conv.weight") == [128, 512, 1, 1]:
+        return MOBILENET
+    blocks = sum(bool(re.fullmatch(r"layer3\.\d+\.conv1\.weight", name)) for name in shapes)
+    depth = DEPTHS.get((blocks, "layer1.0.conv3.weight" in shapes))
+    if not (shapes.get("conv1.weight") == [64, 3, 7, 7] and depth):
+        raise TfdefectError(
+            f"{file} is not a ResNet-18, 34, 50 or 101, or a MobileNetV4-Conv-Small, with timm's layer names."
+        )
     return depth
 
 
-def adopt_pretrained(recipe: Recipe, changes: Mapping[str, Any]) -> list[str]:
-    """Give the network the ResNet that the weights are for. Returns notes for the run.
+def _default_fits(network: Mapping[str, Any], encoder: Encoder) -> bool:
+    if "encoder" in network:
+        return network["encoder"] in (0, encoder)
+    widths = [3 * network["stem_width"], *network["widths"]]
+    narrower = all(width <= most for width, most in zip(widths, [RESNET_WIDTHS[0], *RESNET_WIDTHS], strict=False))
+    return narrower and network["depth"] <= int(encoder)
+
+
+def _from_scratch(changes: Mapping[str, Any], cause: str) -> tuple[Recipe, list[str]]:
+    note = f"{cause} Training from scratch, which needs more time for the same accuracy."
+    return make_recipe({**changes, "pretrained": "none"}), [note]
+
+
+def starting_recipe(changes: Mapping[str, Any]) -> tuple[Recipe, list[str]]:
+    """The recipe, with the encoder that its weights are for, and notes for the run.
 
     Weights that the user asked for must be had; a default that cannot be had is left out.
     """
-    if recipe.pretrained in ("", "none"):
-        return []
+    recipe, asked = make_recipe(changes), "pretrained" in changes
+    if not recipe.is_pretrained:
+        return recipe, []
     try:
-        depth = resnet_depth(find_weights(recipe.pretrained))
+        encoder = encoder_of(find_weights(recipe.pretrained))
     except TfdefectError as error:
-        if "pretrained" in changes:
+        if asked:
             raise
-        recipe.pretrained = "none"
-        return [f"{error} Training from scratch, which needs more time for the same accuracy."]
+        return _from_scratch(changes, str(error))
+    if not (asked or _default_fits(recipe.network, encoder)):
+        return _from_scratch(changes, f"{recipe.pretrained} does not fit these network settings.")
     if "encoder" in recipe.network:
-        recipe.network["encoder"] = recipe.network["encoder"] or depth
-    else:
-        recipe.network |= {"depth": depth, "widths": [64, 128, 256, 512]} | changes.get("network", {})
-    return []
+        recipe.network["encoder"] = recipe.network["encoder"] or encoder
+    elif encoder == MOBILENET:
+        raise TfdefectError(f"{recipe.model} is a ResNet, and cannot start from {recipe.pretrained}.")
+    elif asked:  # its default weights are narrowed to fit it instead
+        recipe.network |= {"depth": encoder, "widths": list(RESNET_WIDTHS)} | changes.get("network", {})
+    return recipe, []

@@ -9,21 +9,20 @@ import tensorflow as tf
 from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import Evaluation, observe, summarise, write_report
-from tfdefect.networks.weights import inherit_weights, load_pretrained
 from tfdefect.pipeline.views import Views
 from tfdefect.recipes import Recipe
 from tfdefect.training import hardware
 from tfdefect.training.folder import Origin, RunFolder
 from tfdefect.training.learner import Learner
 from tfdefect.training.loop import Loop
-from tfdefect.training.pretrained import find_weights
 from tfdefect.training.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.starting import start_weights
 from tfdefect.training.tuning import tune
 
 logger = logging.getLogger(__name__)
 MOST_VALIDATION_IMAGES = 400
 FEWEST_IMAGES, FEWEST_STEPS = 24, 50
-VALIDATION_SHARE, CLOSING_SHARE = 0.04, 0.12
+CHOOSING_SHARE, CLOSING_SHARE = 0.04, 0.12
 """Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
 
 
@@ -31,10 +30,10 @@ def run_session(
     folder: RunFolder, recipe: Recipe, origin: Origin, dataset: Dataset, started: float, writes: bool
 ) -> Evaluation | None:
     try:
-        learner = Learner(recipe, origin.spec)
+        learner, views = Learner(recipe, origin.spec), Views(dataset.split("train"), recipe, origin.spec)
         if not folder.checkpoint_file.exists():
-            _start_weights(learner, recipe, origin)
-        loop = Loop(learner, Views(dataset.split("train"), recipe, origin.spec), folder, writes)
+            start_weights(learner.task, views, origin.parent)
+        loop = Loop(learner, views, folder, writes)
         validation, tests = dataset.split("val"), dataset.split("test") or dataset.split("val")
         schedule: StepSchedule | ClockSchedule
         if recipe.epochs:
@@ -44,7 +43,7 @@ def run_session(
             done, budget = loop.position.progress, 60 * recipe.minutes
             deadline = (time.monotonic() if done else started) + budget * (1 - done)
             pace = _seconds_per_image(loop, validation)
-            choosing = spread(validation, min(_affordable(VALIDATION_SHARE * budget, pace), MOST_VALIDATION_IMAGES))
+            choosing = spread(validation, min(_affordable(CHOOSING_SHARE * budget, pace), MOST_VALIDATION_IMAGES))
             validation, reported = (
                 spread(part, _affordable(CLOSING_SHARE * budget, pace)) for part in (validation, tests)
             )
@@ -69,18 +68,6 @@ def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
     """At most `count` samples, taken evenly from every class."""
     ordered = sorted(samples, key=lambda sample: (sample.labels, sample.digest))
     return list(samples) if len(samples) <= count else [ordered[i * len(ordered) // count] for i in range(count)]
-
-
-def _start_weights(learner: Learner, recipe: Recipe, origin: Origin) -> None:
-    model = learner.task.model
-    if origin.parent:
-        parent = RunFolder(origin.parent)
-        inherit_weights(model, parent.weights(), len(parent.spec().classes), len(origin.spec.classes))
-    elif recipe.pretrained not in ("", "none"):
-        loaded = load_pretrained(model, find_weights(recipe.pretrained))
-        if not loaded:
-            raise TfdefectError(f"No layer of this {recipe.model} has the shape of one in {recipe.pretrained}.")
-        logger.info("%d layers start from the pretrained weights.", loaded)
 
 
 def _affordable(seconds: float, pace: float) -> int:

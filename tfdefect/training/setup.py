@@ -15,7 +15,7 @@ from tfdefect.recipes import Recipe, make_recipe, merge
 from tfdefect.spec import Seen
 from tfdefect.training.folder import Origin, RunFolder
 from tfdefect.training.planning import check_trainable, choose_model, plan
-from tfdefect.training.pretrained import adopt_pretrained
+from tfdefect.training.pretrained import starting_recipe
 
 logger = logging.getLogger(__name__)
 FINE_TUNING_RATE = 0.3
@@ -51,11 +51,12 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
 def prepare(
     changes: Mapping[str, Any], data: Path, dataset: Dataset, parent: RunFolder | None
 ) -> tuple[Recipe, Origin]:
-    recipe = make_recipe({"model": choose_model(dataset), **changes})
+    changes = {"model": choose_model(dataset), **changes}
+    recipe = make_recipe(changes)
     if not (recipe.minutes or recipe.epochs):
         raise TfdefectError("Training needs a budget: give --minutes or --epochs above 0.")
     check_trainable(dataset, recipe.model)
-    notes = [] if parent else adopt_pretrained(recipe, changes)
+    recipe, notes = (recipe, []) if parent else starting_recipe(changes)
     before = parent.spec() if parent else None
     spec = plan(recipe, dataset, before)
     learnt = {label for sample in dataset.split("train") for label in sample.labels}

@@ -114,7 +114,7 @@ def _announce(recipe: Recipe, origin: Origin, dataset: Dataset) -> None:
         "Model: %s (%s), from %s, on %s of %d×%d, %s, for %s.",
         recipe.model,
         recipe.size,
-        origin.parent or ("scratch" if recipe.pretrained == "none" else recipe.pretrained),
+        origin.parent or (recipe.pretrained if recipe.is_pretrained else "scratch"),
         "native-resolution tiles" if size.tiled else "whole images at a size",
         size.width,
         size.height,

@@ -1,0 +1,25 @@
+"""Draws results.jsonl, beside the peers' scores, as docs/images/score-by-time.png."""
+
+import statistics
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+from peers import JOBS, results
+
+if __name__ == "__main__":
+    figure = Figure((9, 6), layout="constrained")
+    for axes, (name, job) in zip(figure.subplots(2, 2).flat, JOBS.items(), strict=True):
+        runs = results(name)
+        budgets = sorted({run["minutes"] for run in runs})
+        medians = [statistics.median(run[job.score] for run in results(name, minutes)) for minutes in budgets]
+        axes.plot(budgets, medians, color="C0", label="tfdefect, int8 (a dot per seed)")
+        axes.plot([run["minutes"] for run in runs], [run[job.score] for run in runs], ".", color="C0")
+        axes.plot(*zip(*job.peer_scores.items(), strict=True), "s--", color="C1", label=job.peer)
+        ticks = sorted({*budgets, *job.peer_scores})
+        axes.set(title=job.data, xlabel="Minutes of training", ylabel=job.title, xscale="log")
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.margins(0.1, 0.25)
+        axes.legend(fontsize="small", loc="lower right")
+    figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "score-by-time.png")
