@@ -13,6 +13,10 @@ from measuring import require, scores
 
 PLAIN_RESNET = "--set network.rbn=false --set network.multi_scale=false"
 PLAIN_UNET = "--set network.msca=false --set network.side_outputs=false --set loss.beta=0 --set loss.gamma=0"
+FULL_NECK = (
+    "--set network.stem_kernel=7 --set network.fine_kernel=3 --set network.neck_width=24 "
+    "--set input.height=352 --set input.width=448 --set train.crop=256 --set train.batch=4"
+)
 PAPERS = {
     "steel": ("neu-det/classes.csv", "--pretrained none", f"--pretrained none {PLAIN_RESNET}"),
     "phone": ("aitex", "--model cascade", "--model unet"),
@@ -22,7 +26,7 @@ PAPERS = {
         "--model yolov3 --set network.strides=[4,8]",
         "--model yolov3 --set network.strides=[8,16,32]",
     ),
-    "light-guide": ("aluminium", "", "--set network.pinfpn=false --set network.se_skips=false"),
+    "light-guide": ("aluminium", FULL_NECK, f"{FULL_NECK} --set network.pinfpn=false --set network.se_skips=false"),
 }
 
 if __name__ == "__main__":

@@ -73,3 +73,11 @@ def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     height = (np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])).clip(min=0)
     shared = width * height
     return shared / np.maximum((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared, 1e-9)
+
+
+def runs(flags: np.ndarray, offset: int = 0) -> list[tuple[int, int]]:
+    """The start and stop of each stretch of true values."""
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    edges = ((padded[1:] != padded[:-1]).nonzero()[0] + offset).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -97,7 +97,8 @@ def test_frozen_stages_stay_as_they_were(parts, resnet18, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
-def test_default_weights_that_cannot_be_had_give_the_recipe_for_scratch(model):
+def test_default_weights_that_cannot_be_had_give_the_recipe_for_scratch(model, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("This retries for a long time."))
     recipe, (note,) = starting_recipe({"model": model})
     assert "could not be downloaded" in note
     assert "from scratch" in note

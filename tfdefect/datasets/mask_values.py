@@ -58,7 +58,7 @@ def read_mask(path: Path) -> MaskFile:
 
 def _holds_indices(indices: np.ndarray, palette: np.ndarray) -> bool:
     """An optimiser also writes palettes, in any order; a labelling tool puts the background first."""
-    used = np.flatnonzero(np.bincount(indices.ravel(), minlength=256))
+    used = np.flatnonzero(cv2.calcHist([indices.astype(np.uint8, copy=False)], [0], None, [256], [0, 256]))
     black = used[~palette[used].any(axis=1)]
     grey = (palette == palette[:, :1]).all()
     return not (palette[0].any() and len(black)) and not (grey and (len(used) > 3 or palette[1, 0] == 1))

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfdefect.defects import Box, Defect, Mask
+from tfdefect.defects import Box, Defect, Mask, runs
 
 SLACK = 1.5
 """Pixels by which a shape may pass the image's edge without a warning, as tools round and count differently."""
@@ -124,13 +124,14 @@ def union(masks: Sequence[Mask]) -> Mask:
 
 def regions(mask: Mask) -> list[Mask]:
     """The 8-connected parts of a mask."""
-    if not mask.area:
-        return []
-    _, numbers, statistics, _ = cv2.connectedComponentsWithStats(mask.pixels.view(np.uint8), connectivity=8)
-    return [
-        Mask.of(numbers[y : y + height, x : x + width] == number, mask.x + x, mask.y + y)
-        for number, (x, y, width, height, _) in enumerate(statistics[1:].tolist(), 1)
-    ]
+    pixels, parts = mask.pixels, []
+    for top, bottom in runs(pixels.max(1, initial=False)):  # numbering a whole scan would take four bytes a pixel
+        _, numbers, statistics, _ = cv2.connectedComponentsWithStats(pixels[top:bottom].view(np.uint8), connectivity=8)
+        parts += [
+            Mask.of(numbers[y : y + height, x : x + width] == number, mask.x + x, mask.y + top + y)
+            for number, (x, y, width, height, _) in enumerate(statistics[1:].tolist(), 1)
+        ]
+    return parts
 
 
 def filled(box: Box) -> Mask:

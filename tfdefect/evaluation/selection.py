@@ -53,6 +53,12 @@ def images_to_calibrate(dataset: Dataset, seen: Seen, split: str) -> tuple[list[
     return _untrained(dataset, samples, seen, notes, fix), notes
 
 
+def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
+    """At most `count` samples, taken evenly from every class."""
+    ordered = sorted(samples, key=lambda sample: (sample.labels, sample.digest))
+    return list(samples) if len(samples) <= count else [ordered[i * len(ordered) // count] for i in range(count)]
+
+
 def _members(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
     """Where the files define no such split, go by what the model saw: a seeded draw need not repeat training's."""
     if split == "all" or split in dataset.own_splits:

@@ -1,5 +1,6 @@
 """An export beside its original, on the same images."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from tfdefect.evaluation import Observation, observe, quality
 from tfdefect.inspection import Inspector, benchmark
 from tfdefect.terminal import layout
 
+SCAN_SECONDS = 3.0
 SMALL_SPLIT = 200
 """With fewer images than this, two of them are worth more than a point."""
 
@@ -17,10 +19,19 @@ SMALL_SPLIT = 200
 class Trial:
     inspector: Inspector
     observations: list[Observation]
+    seconds: float = 0.0
 
     @classmethod
     def of(cls, inspector: Inspector, samples: Sequence[Sample]) -> "Trial":
-        return cls(inspector, observe(inspector, samples))
+        start, observations = time.monotonic(), observe(inspector, samples)
+        return cls(inspector, observations, time.monotonic() - start)
+
+    def median_ms(self) -> float:
+        """Per image. A scan takes too long to inspect again for that, and is timed well enough by the trial itself."""
+        if (mean := self.seconds / len(self.observations)) > SCAN_SECONDS:
+            return 1000 * mean
+        images = [each.sample.path for each in self.observations if each.inspected]
+        return benchmark(self.inspector, images[:: len(images) // 8 + 1], seconds=0.3).median_ms
 
     def points(self, without: Sequence[int] = ()) -> float:
         kept = [each for index, each in enumerate(self.observations) if index not in without]
@@ -61,11 +72,9 @@ class Figures:
 
     @classmethod
     def of(cls, trial: Trial, path: Path) -> "Figures":
-        images = [each.sample.path for each in trial.observations if each.inspected]
-        timing = benchmark(trial.inspector, images[:: len(images) // 8 + 1], seconds=0.3)
         size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         return cls(
-            trial.points() / 100, trial.count("pass", True), trial.count("fail", False), size / 1e6, timing.median_ms
+            trial.points() / 100, trial.count("pass", True), trial.count("fail", False), size / 1e6, trial.median_ms()
         )
 
 

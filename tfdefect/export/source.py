@@ -10,6 +10,7 @@ import msgspec
 from tfdefect.datasets import load_dataset
 from tfdefect.datasets.sample import Sample
 from tfdefect.errors import TfdefectError
+from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
 from tfdefect.recipes import Recipe
 from tfdefect.runtime import require_tensorflow
@@ -17,6 +18,7 @@ from tfdefect.spec import Spec
 from tfdefect.training.folder import RunFolder
 
 logger = logging.getLogger(__name__)
+MOST_COMPARED = 1000
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Source:
         """The images that the run was tuned on; in other data, its validation split."""
         trained = set(self.spec.seen.trained)
         others = [sample for sample in self.samples if sample.split == "val" and sample.digest not in trained]
-        return self.among(self.spec.seen.tuned) or others
+        return spread(self.among(self.spec.seen.tuned) or others, MOST_COMPARED)
 
     @property
     def training(self) -> list[Sample]:

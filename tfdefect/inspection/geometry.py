@@ -8,14 +8,6 @@ import numpy as np
 from tfdefect.defects import Box, Mask
 
 
-def runs(flags: np.ndarray, offset: int = 0) -> list[tuple[int, int]]:
-    """The start and stop of each stretch of true values."""
-    padded = np.zeros(len(flags) + 2, bool)
-    padded[1:-1] = flags
-    edges = ((padded[1:] != padded[:-1]).nonzero()[0] + offset).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
 def groups(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
     """The sets of indices that the links connect."""
     parents = list(range(count))

@@ -27,6 +27,8 @@ from tfdefect.spec import Spec
 
 Image = str | PathLike[str] | np.ndarray
 """A file, or its pixels: uint8 or uint16, grey or RGB."""
+FEW_TILES = 2
+"""Images of no more tiles than this are inspected side by side, a core each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +68,15 @@ class Inspector:
 
     def inspect_all(self, paths: Iterable[Image], min_score: float | None = None) -> Iterator[Judgement]:
         """Results in order, while the next few images are decoded."""
-        if self.spec.input.tiled:  # the tiles keep the cores busy, and a scan may fill much of the memory
-            for name, frame in ordered_map(self._open, paths, self.threads, ahead=1):
+        if self.spec.input.tiled:  # a scan's tiles keep the cores busy, and it may fill much of the memory
+
+            def start(image: Image) -> tuple[str, _Frame | Judgement]:
+                name, frame = self._open(image)
+                small = isinstance(frame, _Frame) and frame.width * frame.height <= FEW_TILES * tile
+                return name, self._finish(name, frame, min_score) if small and self.backend.workers > 1 else frame
+
+            tile = self.spec.input.width * self.spec.input.height
+            for name, frame in ordered_map(start, paths, self.threads, ahead=1):
                 result = self._finish(name, frame, min_score)
                 del frame
                 yield result

@@ -30,6 +30,8 @@ def find_weights(source: str) -> Path:
         return Path(cached)
     logger.info("Downloading %s.", source)
     try:
+        # Without a network, the download itself would retry for 23 seconds of the budget.
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, WEIGHTS_FILE), timeout=5)
         return Path(hub.hf_hub_download(source, WEIGHTS_FILE))
     except Exception as error:  # the hub's client has no common base for its network errors
         raise TfdefectError(f"{source} could not be downloaded ({type(error).__name__}).") from error

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import Evaluation, observe, summarise, write_report
+from tfdefect.evaluation.selection import spread
 from tfdefect.pipeline.views import Views
 from tfdefect.recipes import Recipe
 from tfdefect.training import hardware
@@ -62,12 +63,6 @@ def run_session(
     except ValueError as error:  # how Keras and TensorFlow report shapes that do not fit
         cause = " ".join(str(error).split())[:400]
         raise TfdefectError(f"{recipe.model} cannot run with this recipe's sizes: {cause}") from error
-
-
-def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
-    """At most `count` samples, taken evenly from every class."""
-    ordered = sorted(samples, key=lambda sample: (sample.labels, sample.digest))
-    return list(samples) if len(samples) <= count else [ordered[i * len(ordered) // count] for i in range(count)]
 
 
 def _affordable(seconds: float, pace: float) -> int:
