@@ -21,5 +21,5 @@ if __name__ == "__main__":
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.margins(0.1, 0.25)
-        axes.legend(fontsize="small", loc="lower right")
+        axes.legend(fontsize="small")
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "score-by-time.png")
