@@ -6,10 +6,10 @@ The model is the demo's. Each figure is a whole process, from a cold start.
 
 import shutil
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from measuring import measure, tfdefect
+from large_scan import mosaic
+from measuring import apart, measure, tfdefect
 
 INPUTS = {"one": "One 128² image", "many": "10,000 of them", "scan": "A 16384² scan"}
 
@@ -29,12 +29,9 @@ def generate(work, name):
         (work / name / "val" / part).mkdir(parents=True)
     photos = sorted(drawn.glob("*/images/*"))
     pairs = [(photo, photo.parents[1] / "masks" / photo.name) for photo in photos]
-    if name == "scan":  # a clean part, mirrored over and over, with one piece in 50 defective
+    if name == "scan":
         arrays = sorted(([np.array(Image.open(file)) for file in pair] for pair in pairs), key=lambda a: a[1].sum())
-        scan, mask = (np.pad(each, (0, 16384 - 128), "symmetric") for each in arrays[0])
-        for piece in range(0, 128 * 128, 50):
-            window = tuple(slice(128 * index, 128 * index + 128) for index in divmod(piece, 128))
-            scan[window], mask[window] = arrays[-1 - piece % 17]
+        scan, mask = (mosaic(16384, each[0], each[:-18:-1]) for each in zip(*arrays, strict=True))
         tifffile.imwrite(work / name / "val" / "images" / "scan.tif", scan)
         Image.fromarray(mask).save(work / name / "val" / "masks" / "scan.png", compress_level=1)
     else:
@@ -50,11 +47,6 @@ def parts(work):
     from tfdefect.synthetic import write_dataset
 
     return write_dataset(work / "parts", kinds=["masks"])["masks"]
-
-
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def jobs(work, name):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
@@ -34,6 +35,12 @@ def require(data):
     if not Path(data).exists():
         print(f"Skipped: {data} is absent.", file=sys.stderr)
         sys.exit(0)
+
+
+def apart(function, *arguments):
+    """Call it in a process of its own, so that its memory does not count towards what `measure` finds."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def measure(*arguments, program="tfdefect"):

@@ -5,10 +5,9 @@ python benchmarks/scaling.py [--images 400] [--commands check train predict]
 
 import argparse
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from measuring import measure
+from measuring import apart, measure
 
 COMMANDS = ["check", "train", "predict"]
 
@@ -27,8 +26,7 @@ def main() -> None:
     print("| Command | Images | Seconds | Peak MB |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         for count in (chosen.images, 10 * chosen.images):
-            with ProcessPoolExecutor(1) as pool:
-                data = pool.submit(generate, Path(scratch, f"data{count}"), count).result()
+            data = apart(generate, Path(scratch, f"data{count}"), count)
             run = Path(scratch, f"run{count}")
             arguments = {
                 "check": [data],

@@ -22,8 +22,8 @@ def _neck(
 ) -> tuple[list[KerasTensor], KerasTensor]:
     """P2 to P5, and the map at stride 4 that the mask head pools from."""
 
-    def conv(x: KerasTensor, name: str, strides: int = 1) -> KerasTensor:
-        return conv_norm(x, width, fine_kernel if name in ("p2", "p6") else 3, strides, name=name)
+    def conv(x: KerasTensor, name: str, strides: int = 1, fine: bool = False) -> KerasTensor:
+        return conv_norm(x, width, fine_kernel if fine else 3, strides, name=name)
 
     def top_down(maps: list[KerasTensor], method: str = "nearest") -> list[KerasTensor]:
         merged = [maps[-1]]
@@ -35,16 +35,16 @@ def _neck(
         [conv_norm(x, width, 1, name=f"lateral{level}", activation=None) for level, x in enumerate(features, 2)]
     )
     if not pinfpn:
-        p = [conv(x, f"p{level}") for level, x in enumerate(m, 2)]
+        p = [conv(x, f"p{level}", fine=level == 2) for level, x in enumerate(m, 2)]
         return p, p[0]
     n = [m[0]]
     for level, x in enumerate(m[1:], 3):
         n.append(conv(x + conv(n[-1], f"rise{level}", strides=2), f"n{level}"))
     p = [
-        conv(layers.Concatenate()(list(pair)), f"p{level}")
+        conv(layers.Concatenate()(list(pair)), f"p{level}", fine=level == 2)
         for level, pair in enumerate(zip(top_down(n), m, strict=True), 2)
     ]
-    return p, conv(top_down(p)[0], "p6")
+    return p, conv(top_down(p)[0], "p6", fine=True)
 
 
 def _trunk(channels: int, features: Callable, width: int, anchors: int, rpn_kernel: int) -> keras.Model:

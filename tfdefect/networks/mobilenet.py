@@ -6,8 +6,7 @@ Its ImageNet features are as good as a ResNet-18's, for a tenth of the arithmeti
 from keras import KerasTensor, layers
 
 from tfdefect.layers.normalisation import BatchNorm
-from tfdefect.layers.resampling import Border
-from tfdefect.networks.resnet import convolve
+from tfdefect.networks.resnet import convolve, pad_evenly
 
 STEM_WIDTH = 32
 PLAIN_STAGES = (32, 32), (96, 64)
@@ -24,9 +23,7 @@ def _plain(x: KerasTensor, width: int, size: int, strides: int, conv: str, norm:
 
 
 def _depthwise(x: KerasTensor, size: int, strides: int, name: str) -> KerasTensor:
-    if strides > 1:
-        x = Border(size // 2)(x)
-    padding = "valid" if strides > 1 else "same"
+    x, padding = pad_evenly(x, size, strides)
     x = layers.DepthwiseConv2D(size, strides, padding, use_bias=False, name=f"{name}.conv")(x)
     return BatchNorm(name=f"{name}.bn")(x)
 

@@ -11,8 +11,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdefect.layers import MultiScaleConv, RepresentativeBatchNorm
-from tfdefect.networks.weights import FRESH_RBN_GAIN, leaves
+from tfdefect.layers import MultiScaleConv
+from tfdefect.networks.encoders import timm_name
+from tfdefect.networks.resnet import max_pool
+from tfdefect.networks.weights import fresh_gain, keras_kernel, leaves
 
 MOST_ROWS = 8000
 RIDGE = 1e-3
@@ -50,10 +52,6 @@ def _convolve(x: tf.Tensor, kernel: np.ndarray, strides: int) -> tf.Tensor:
     return tf.nn.conv2d(tf.pad(x, [[0, 0], margin, margin, [0, 0]]), kernel.astype(np.float32), strides, "VALID")
 
 
-def _pool(x: tf.Tensor) -> tf.Tensor:
-    return tf.nn.max_pool2d(tf.pad(tf.nn.relu(x), [[0, 0], [1, 1], [1, 1], [0, 0]]), 3, 2, "VALID")
-
-
 def _fresh_scale(kernel: np.ndarray) -> np.ndarray:
     """Filters as long as He's initialisation makes them. BN undoes any scale, but the size of Adam's steps is fixed."""
     return kernel * np.sqrt(2 / (np.square(kernel).sum((0, 1, 2)) + 1e-20))
@@ -61,11 +59,11 @@ def _fresh_scale(kernel: np.ndarray) -> np.ndarray:
 
 class _Narrowing:
     def __init__(self, model: keras.Model, source: Mapping[str, np.ndarray]) -> None:
-        self.layers = {layer.name.removeprefix("resnet."): layer for layer in leaves(model)}
+        self.layers = {timm_name(layer.name) or layer.name: layer for layer in leaves(model)}
         self.source = source
 
-    def kernel(self, name: str) -> np.ndarray:
-        return self.source[f"{name}.weight"].transpose(2, 3, 1, 0)
+    def kernel(self, name: str, grey: bool = False) -> np.ndarray:
+        return keras_kernel(self.source[f"{name}.weight"], grey)
 
     def wide(self, x: tf.Tensor, kernel: np.ndarray, norm: str, strides: int) -> tf.Tensor:
         gamma, beta, mean, variance = (
@@ -82,7 +80,7 @@ class _Narrowing:
         layer.moving_mean.assign(mean)
         layer.moving_variance.assign(variance)
         layer.beta.assign(beta)
-        layer.gamma.assign(gamma / FRESH_RBN_GAIN if isinstance(layer, RepresentativeBatchNorm) else gamma)
+        layer.gamma.assign(gamma / fresh_gain(layer))
         return tf.nn.batch_normalization(x, mean, variance, beta, gamma, layer.epsilon)
 
     def narrow(self, x: tf.Tensor, kernel: np.ndarray, wanted: tf.Tensor, conv: str, norm: str) -> tf.Tensor:
@@ -92,10 +90,9 @@ class _Narrowing:
 
     def stem(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, list[int]]:
         """The narrow and wide maps after pooling, and the channels kept."""
-        kernel = self.kernel("conv1")
-        kernel = kernel.sum(2, keepdims=True) if images.shape[-1] == 1 else kernel
+        kernel = self.kernel("conv1", grey=images.shape[-1] == 1)
         wide = self.wide(images, kernel, "bn1", 2)
-        pooled = _pool(wide)
+        pooled = max_pool(tf.nn.relu(wide))
         kept = choose_channels(pooled, self.layers["bn1"].gamma.shape[0])
         if isinstance(stem := self.layers.get("stem"), MultiScaleConv):  # the most compact filters take the least size
             energy = np.square(kernel).sum(2)
@@ -108,7 +105,7 @@ class _Narrowing:
             x = self.match(tf.cast(stem(shifted), tf.float32), tf.gather(wide, kept, axis=-1), "bn1")
         else:
             x = self.narrow(images, kernel[..., kept], tf.gather(wide, kept, axis=-1), "conv1", "bn1")
-        return _pool(x), pooled, kept
+        return max_pool(tf.nn.relu(x)), pooled, kept
 
     def wide_block(self, x: tf.Tensor, name: str) -> list[tf.Tensor]:
         """The first and second normalisations' outputs, the shortcut, and the block's output."""
@@ -140,7 +137,7 @@ class _Narrowing:
 def can_narrow(model: keras.Model, source: Mapping[str, np.ndarray]) -> bool:
     """Whether both are ResNets of basic blocks, and the model's is narrower somewhere, and nowhere wider or deeper."""
     norms = {
-        f"{layer.name.removeprefix('resnet.')}.weight": layer.gamma.shape[0]
+        f"{timm_name(layer.name)}.weight": layer.gamma.shape[0]
         for layer in leaves(model)
         if re.match(r"resnet\..*bn\d", layer.name)
     }

@@ -13,11 +13,15 @@ from tfdefect.networks import RESNET_WIDTHS
 BLOCKS = {10: (1, 1, 1, 1), 18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 
 
+def pad_evenly(x: KerasTensor, size: int, strides: int) -> tuple[KerasTensor, str]:
+    """A convolution's input and `padding`, as PyTorch pads; `same` pads only the far side at stride 2."""
+    if strides == 1:
+        return x, "same"
+    return Border(size // 2)(x) if size > 1 else x, "valid"
+
+
 def convolve(x: KerasTensor, filters: int, size: int, strides: int, name: str) -> KerasTensor:
-    """Padded evenly, as PyTorch does; `same` pads only the far side at stride 2."""
-    if strides > 1 and size > 1:
-        x = Border(size // 2)(x)
-    padding = "valid" if strides > 1 else "same"
+    x, padding = pad_evenly(x, size, strides)
     convolution = convolution_for(x, strides)
     return convolution(filters, size, strides, padding, use_bias=False, kernel_initializer="he_normal", name=name)(x)
 

@@ -46,6 +46,17 @@ def inherit_weights(model: keras.Model, values: Mapping[str, np.ndarray], old_cl
         weight.assign(new)
 
 
+def keras_kernel(kernel: np.ndarray, grey: bool = False) -> np.ndarray:
+    """PyTorch's convolution kernel in Keras' order. A `grey` one reads an image whose R, G and B are the same."""
+    kernel = kernel.transpose(2, 3, 1, 0)
+    return kernel.sum(2, keepdims=True) if grey else kernel
+
+
+def fresh_gain(layer: keras.Layer) -> float:
+    """What a normalisation that has not trained multiplies its gamma by."""
+    return FRESH_RBN_GAIN if isinstance(layer, RepresentativeBatchNorm) else 1.0
+
+
 def load_pretrained(model: keras.Model, source: Mapping[str, np.ndarray]) -> int:
     """Copy a timm or torchvision network into each encoder layer whose shapes agree. Returns how many did."""
     loaded = 0
@@ -57,10 +68,8 @@ def load_pretrained(model: keras.Model, source: Mapping[str, np.ndarray]) -> int
         if isinstance(layer, keras.layers.DepthwiseConv2D) and values[0].ndim == 4:
             values = [values[0].transpose(2, 3, 0, 1)]
         elif values[0].ndim == 4:
-            kernel = values[0].transpose(2, 3, 1, 0)
-            values = [kernel.sum(2, keepdims=True) if weights[0].shape[2] == 1 else kernel]  # grey is R = G = B
-        if isinstance(layer, RepresentativeBatchNorm):
-            values[0] = values[0] / FRESH_RBN_GAIN
+            values = [keras_kernel(values[0], grey=weights[0].shape[2] == 1)]
+        values[0] = values[0] / fresh_gain(layer)
         if all(weight.shape == value.shape for weight, value in zip(weights, values, strict=True)):
             for weight, value in zip(weights, values, strict=True):
                 weight.assign(value)
