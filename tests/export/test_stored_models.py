@@ -39,11 +39,17 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, file, old, new, message):
         tfdefect.load(run)
 
 
-def test_a_mask_rcnn_run_that_names_no_kernel_sizes_has_the_papers(parts, tmp_path):
-    settings = {"network.stem_kernel": 7, "network.fine_kernel": 3}
-    run = tfdefect.train(parts["instances"], epochs=1, settings=settings, out=tmp_path / "run").run
-    photo = next((parts["instances"] / "test" / "images").iterdir())
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("instances", {"network.stem_kernel": 7, "network.fine_kernel": 3}),
+        ("boxes", {"boxes.voted": 0, "augment.stretch": 0.0}),
+    ],
+)
+def test_a_run_that_lacks_younger_keys_gives_its_old_results(parts, tmp_path, kind, settings):
+    run = tfdefect.train(parts[kind], epochs=1, settings=settings, out=tmp_path / "run").run
+    photo, keys = next((parts[kind] / "test" / "images").iterdir()), tuple(key.split(".")[1] for key in settings)
     before = tfdefect.load(run).inspect(photo, 0).as_json()
     lines = (run / "recipe.toml").read_text().splitlines(keepends=True)
-    (run / "recipe.toml").write_text("".join(x for x in lines if not x.startswith(("stem_kernel", "fine_kernel"))))
+    (run / "recipe.toml").write_text("".join(x for x in lines if not x.startswith(keys)))
     assert tfdefect.load(run).inspect(photo, 0).as_json() == before

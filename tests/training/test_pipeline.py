@@ -25,7 +25,9 @@ def test_labels_move_with_the_pixels(seed):
     image, corner = np.zeros((*source, 1), np.uint8), rng.integers(0, 30, 2)
     cv2.fillPoly(image, [corner + np.array([[0, 0], [28, 4], [20, 26], [2, 16]])], 200)
     mask = Mask.of(image[..., 0] > 0)
-    settings = AugmentSettings(transpose=0.5, rotate=180 * (seed % 2), scale=0.4, shift=0.2)
+    settings = AugmentSettings(
+        transpose=0.5, rotate=180 * (seed % 2), scale=0.4, stretch=0.2 * (seed % 3 == 0), shift=0.2
+    )
     matrix = augment.random_transform(source, shape, corner + 12.0, settings, rng)
     bright = Mask.of(augment.warp_image(image, matrix, shape, mirror=False)[..., 0] > 100)
     moved = augment.warp_defect(Defect("a", mask.box, mask), matrix, shape)
@@ -127,6 +129,16 @@ def test_nms_works_within_each_class_and_never_hides_a_nan():
     assert found["scores"].numpy() == pytest.approx([0.9, 0.7, 0.6, 0])
     assert found["classes"].numpy()[:3].tolist() == [0, 1, 0]
     assert np.isnan(geometry.detections(boxes, tf.constant(scores * np.nan), 4, 0.5)["scores"]).any()
+
+
+def test_a_vote_moves_a_box_towards_those_of_its_class_that_it_suppressed():
+    boxes = tf.constant([[0, 0, 10, 10], [2, 0, 12, 10], [1, 1, 11, 11], [30, 30, 40, 40], [32, 30, 42, 40.0]])
+    scores = tf.constant([[0, 0.9], [0, 0.3], [0.8, 0], [0, 0.5], [0, 0.4]])
+    found = geometry.detections(boxes, scores, 5, 0.4, voted=2)
+    assert found["scores"].numpy() == pytest.approx([0.9, 0.8, 0.5, 0, 0])
+    wanted = np.array([[0.5, 0, 10.5, 10], [1, 1, 11, 11], [30, 30, 40, 40]])
+    assert found["boxes"].numpy()[:3] == pytest.approx(wanted, abs=1e-4)
+    assert np.isfinite(geometry.detections(boxes, scores * 0, 5, 0.4, voted=16)["boxes"]).all()
 
 
 @pytest.mark.parametrize(

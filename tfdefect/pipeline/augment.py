@@ -36,6 +36,8 @@ def random_transform(
     angle = np.radians(rng.uniform(-1, 1) * settings.rotate)
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear *= (1 + settings.scale) ** rng.uniform(-1, 1)
+    if settings.stretch:
+        linear *= (1 + settings.stretch) ** rng.uniform(-1, 1, 2)
     if settings.flip:
         linear *= rng.choice([-1, 1], 2)
     if rng.random() < settings.transpose:

@@ -20,7 +20,10 @@ from tfdefect.errors import TfdefectError
 from tfdefect.networks import MOBILENET, NETWORKS
 
 NO_WEIGHTS = "", "none"
-UNSTATED = {"mask-rcnn": {"network": {"stem_kernel": 7, "fine_kernel": 3}}}
+UNSTATED: dict[str, dict[str, Any]] = {
+    "mask-rcnn": {"network": {"stem_kernel": 7, "fine_kernel": 3}},
+    "yolov3": {"boxes": {"voted": 0}, "augment": {"stretch": 0.0}},
+}
 """What a stored recipe means by leaving out a key that is younger than it."""
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -45,7 +48,7 @@ class InputSettings(Struct, forbid_unknown_fields=True):
 
 
 class TrainSettings(Struct, forbid_unknown_fields=True):
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Literal["adam", "muon", "sgd"] = "adam"
     learning_rate: Annotated[float, Meta(gt=0)] = 4e-3
     final_share: Share = 0.01
     weight_decay: Amount = 0.0
@@ -67,6 +70,8 @@ class AugmentSettings(Struct, forbid_unknown_fields=True):
     transpose: Share = 0.0
     rotate: Annotated[float, Meta(ge=0, le=180)] = 0.0
     scale: Annotated[float, Meta(ge=0, le=1)] = 0.15
+    stretch: Share = 0.0
+    """As `scale`, but for the width and the height apart."""
     shift: Share = 0.05
     brightness: Share = 0.2
     contrast: Share = 0.2

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 LEAST_SCORE = 1e-3
 LARGEST_LOG_RATIO = 6.0
+VOTING_IOU = 0.5
 
 
 def corners(centre: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -84,18 +85,31 @@ def suppress(
 DETECTION_TYPES = {"boxes": tf.float32, "scores": tf.float32, "classes": tf.int32}
 
 
-def detections(boxes: tf.Tensor, scores: tf.Tensor, count: int, overlap: float) -> dict[str, tf.Tensor]:
-    """The `count` best of one image's boxes [M, 4] with class scores [M, K], suppressed within each class."""
+def _vote(winners: tf.Tensor, candidates: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    """How far each winner is from the mean, by score, of the candidates that agree with it (Gidaris and Komodakis)."""
+    weights = tf.cast(iou(winners[:, None], candidates[None]) > VOTING_IOU, tf.float32) * scores
+    total = tf.reduce_sum(weights, 1, keepdims=True)
+    return (weights @ candidates - total * winners) / tf.maximum(total, LEAST_SCORE)
+
+
+def detections(boxes: tf.Tensor, scores: tf.Tensor, count: int, overlap: float, voted: int = 0) -> dict[str, tf.Tensor]:
+    """The `count` best of one image's boxes [M, 4] with class scores [M, K], suppressed within each class.
+
+    The first `voted` are placed by a vote of the boxes that they suppressed.
+    """
     classes = scores.shape[1]
     best, index = tf.math.top_k(tf.reshape(scores, [-1]), min(boxes.shape[0] * classes, 4 * count))
     row = index // classes
     boxes, labels = tf.gather(boxes, row), index - row * classes
     apart = boxes + tf.cast(labels, tf.float32)[:, None] * (tf.reduce_max(boxes) + 1)
     kept, real = suppress(apart, best, count, overlap, LEAST_SCORE)
+    boxes = tf.gather(boxes, kept)
+    if voted := min(voted, count):
+        boxes += tf.pad(_vote(tf.gather(apart, kept[:voted]), apart, best), [[0, count - voted], [0, 0]])
     # NMS drops a NaN score as if it were low, and the image would pass; this carries it to the host instead.
     poison = tf.reduce_sum(scores) * 1e-30
     return {
-        "boxes": tf.gather(boxes, kept),
+        "boxes": boxes,
         "scores": (tf.gather(best, kept) + poison) * real,
         "classes": tf.gather(labels, kept),
     }

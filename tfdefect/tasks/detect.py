@@ -1,7 +1,8 @@
 """YOLOv3's targets, losses and decoding.
 
 The paper's assignment gives a box one anchor in one cell. `loss.dense` gives it every fitting anchor near its middle,
-regresses by GIoU, and trains the objectness to predict the IoU, which learns several times faster on little data.
+regresses by GIoU, and trains the objectness to predict whether the box will match: 0 at an IoU of a quarter, and 1 at
+three quarters. That learns several times faster on little data.
 """
 
 from functools import cache
@@ -99,7 +100,7 @@ class Detect(Task):
         real = tf.cast(weight > 0, tf.float32)
         if self.dense:
             overlap = geometry.iou(self._decode(chosen, anchors), batch["box"], generalised=True)
-            quality = spread(tf.stop_gradient(tf.maximum(overlap, 0.1)) * real)
+            quality = spread(tf.stop_gradient(tf.clip_by_value(2 * overlap - 0.5, 0.05, 1)) * real)
             focus = quality + (1 - spread(real)) * 0.75 * tf.square(tf.sigmoid(objectness))  # varifocal, Zhang et al.
             object_loss = tf.reduce_sum(tf.stop_gradient(focus) * cross_entropy(quality, objectness))
             share = weight / tf.maximum(tf.reduce_sum(weight), 1)
@@ -133,7 +134,7 @@ class Detect(Task):
             best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings["detections"]))
             boxes = geometry.clip(self._decode(tf.gather(values, slots), tf.gather(grid, slots)), shape)
             scores = tf.sigmoid(best)[:, None] * tf.sigmoid(self._class_logits(per_cell, slots, 0))
-            return geometry.detections(boxes, scores, settings["detections"], settings["nms"])
+            return geometry.detections(boxes, scores, settings["detections"], settings["nms"], settings["voted"])
 
         with float_scope():
             return geometry.per_image(finish, list(self._flat(outputs)), geometry.DETECTION_TYPES)

@@ -1,4 +1,4 @@
-"""Adam and SGD on TensorFlow's fused update kernels.
+"""Adam, SGD and Muon, on TensorFlow's fused update kernels.
 
 Keras' optimisers make a dozen operators per variable. For an edge network on a CPU that is an eighth of each step, and
 three quarters of the time that tracing takes.
@@ -16,6 +16,9 @@ from tfdefect.recipes import TrainSettings
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 LARGEST_GRADIENT_NORM = 10.0
 WARM_UP = 0.04
+NEWTON_SCHULZ = [(3.4445, -4.775, 2.0315)] * 4
+"""Each round maps a singular value s to a·s + b·s³ + c·s⁵, which lifts the small ones towards 1."""
+NARROWEST_MATRIX = 16
 
 
 def learning_rate(progress: tf.Tensor, settings: TrainSettings) -> tf.Tensor:
@@ -25,16 +28,42 @@ def learning_rate(progress: tf.Tensor, settings: TrainSettings) -> tf.Tensor:
     return settings.learning_rate * ramp * (settings.final_share + (1 - settings.final_share) * cosine)
 
 
+def orthogonalise(update: tf.Tensor) -> tf.Tensor:
+    """A kernel's update with every singular value near the same, and about as long as one of Adam's.
+
+    This is Muon (Jordan et al.), scaled as by Liu et al., "Muon is Scalable for LLM Training".
+    """
+    x = tf.reshape(update, [-1, update.shape[-1]])
+    tall, length = x.shape[0] >= x.shape[1], 0.2 * math.sqrt(max(x.shape))
+    x, identity = tf.math.l2_normalize(x, epsilon=1e-30), tf.eye(min(x.shape))
+    for a, b, c in NEWTON_SCHULZ:
+        gram = tf.matmul(x, x, transpose_a=tall, transpose_b=not tall)
+        factor = a * identity + gram @ (b * identity + c * gram)
+        x = x @ factor if tall else factor @ x
+    return tf.reshape(x * length, update.shape)
+
+
+def _is_hidden_kernel(name: str, weights: Mapping[str, keras.Variable]) -> bool:
+    """Not a first layer's or a depthwise one, which are narrow, nor a predictor's, which has a bias."""
+    shape = weights[name].shape
+    return len(shape) == 4 and min(shape[2:]) >= NARROWEST_MATRIX and name.replace("/kernel", "/bias") not in weights
+
+
 class Optimiser:
     def __init__(self, weights: Mapping[str, keras.Variable], settings: TrainSettings, pretrained: bool) -> None:
         """A pretrained encoder learns at `settings.encoder_rate` of the rate."""
         self.settings, self.slow = settings, {name for name in weights if pretrained and timm_name(name)}
         self.variables = {name: weight.value for name, weight in weights.items() if weight.trainable}
-        kinds = ["mean", "square"] if settings.optimizer == "adam" else ["mean"]
+        self.rules = {
+            name: "adam"
+            if settings.optimizer == "muon" and not _is_hidden_kernel(name, weights)
+            else settings.optimizer
+            for name in self.variables
+        }
         self.slots = {
             f"{kind}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
             for name, variable in self.variables.items()
-            for kind in kinds
+            for kind in (["mean", "square"] if self.rules[name] == "adam" else ["mean"])
         }
 
     def apply(self, gradients: list[tf.Tensor], step: tf.Tensor, rate: tf.Tensor) -> None:
@@ -59,7 +88,12 @@ class Optimiser:
                 )
             common = {"var": variable.handle, "grad": gradient, "lr": own_rate}
             mean = self.slots[f"mean/{name}"].handle
-            if settings.optimizer == "adam":
+            if self.rules[name] == "muon":
+                momentum = MOMENTUM * self.slots[f"mean/{name}"] + gradient
+                tf.raw_ops.AssignVariableOp(resource=mean, value=momentum)
+                step_taken = orthogonalise(MOMENTUM * momentum + gradient)
+                tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=own_rate, delta=step_taken)
+            elif self.rules[name] == "adam":
                 tf.raw_ops.ResourceApplyAdam(m=mean, v=self.slots[f"square/{name}"].handle, **common, **adam)
             else:
                 tf.raw_ops.ResourceApplyMomentum(accum=mean, momentum=MOMENTUM, **common)
