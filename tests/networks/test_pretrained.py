@@ -182,3 +182,14 @@ def test_weights_that_were_asked_for_must_be_had(parts, tmp_path, source, messag
     with pytest.raises(tfdefect.TfdefectError, match=message):
         tfdefect.train(parts["classes"], pretrained=source, settings=CLASSIFIER, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_long_budget_sees_more_pixels_unless_the_user_says_otherwise():
+    def side(**changes):
+        return make_recipe({"model": "cs-model", **changes}).input.side
+
+    assert side(minutes=20) == side(minutes=60.0) > side(minutes=19) == side()
+    assert side(minutes=60, epochs=3) == side(minutes=60, pretrained="none") == side()
+    assert side(minutes=60, input={"side": 128}) == 128
+    with pytest.raises(TfdefectError, match="minutes"):
+        side(minutes="long")

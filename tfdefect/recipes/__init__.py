@@ -1,8 +1,8 @@
 """A recipe holds every setting of a run. Each network's defaults are a TOML file in this folder.
 
 In such a file, plain tables hold for both sizes, `[edge.*]` and `[paper.*]` for one, and `extends` names a file to
-start from. `[imagenet.*]` changes the `edge` size when it starts from pretrained weights. A setting of 0 or []
-is chosen from the data, and the run stores what was chosen.
+start from. `[imagenet.*]` changes the `edge` size when it starts from pretrained weights, and `[long.*]` changes that
+again for a budget of LONG_MINUTES or more. A setting of 0 or [] is chosen from the data, and the run stores the choice.
 """
 
 import difflib
@@ -20,9 +20,11 @@ from tfdefect.errors import TfdefectError
 from tfdefect.networks import MOBILENET, NETWORKS
 
 NO_WEIGHTS = "", "none"
+LONG_MINUTES = 20
 UNSTATED: dict[str, dict[str, Any]] = {
     "mask-rcnn": {"network": {"stem_kernel": 7, "fine_kernel": 3}},
     "yolov3": {"boxes": {"voted": 0}, "augment": {"stretch": 0.0}},
+    "cs-model": {"augment": {"stretch": 0.0}},
 }
 """What a stored recipe means by leaving out a key that is younger than it."""
 
@@ -123,13 +125,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise TfdefectError(f"The recipe {path} cannot be read as UTF-8 TOML: {error}") from error
 
 
-def _preset(name: str, size: str, pretrained: object) -> dict[str, Any]:
+def _preset(name: str, size: str, pretrained: object, long: bool) -> dict[str, Any]:
     table = tomllib.loads((resources.files(__name__) / f"{name}.toml").read_text("utf-8"))
-    base = _preset(table.pop("extends"), size, pretrained) if "extends" in table else {}
-    sizes = {key: table.pop(key, {}) for key in ("edge", "paper", "imagenet")}
+    base = _preset(table.pop("extends"), size, pretrained, long) if "extends" in table else {}
+    sizes = {key: table.pop(key, {}) for key in ("edge", "paper", "imagenet", "long")}
     preset = merge(merge(base, table), sizes.get(size, {}))
     scratch = (preset.get("pretrained", "") if pretrained is None else pretrained) in NO_WEIGHTS
-    return preset if scratch or size != "edge" else merge(preset, sizes["imagenet"])
+    if scratch or size != "edge":
+        return preset
+    return merge(merge(preset, sizes["imagenet"]), sizes["long"] if long else {})
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:
@@ -167,7 +171,9 @@ def make_recipe(changes: Mapping[str, Any]) -> Recipe:
     model = changes["model"]
     if not isinstance(model, str) or model not in NETWORKS:
         raise TfdefectError(f"There is no model {model!r}. {_suggest(model, NETWORKS)}")
-    preset = _preset(model, str(changes.get("size", "edge")), changes.get("pretrained"))
+    minutes = changes.get("minutes")
+    long = isinstance(minutes, int | float) and minutes >= LONG_MINUTES and not changes.get("epochs")
+    preset = _preset(model, str(changes.get("size", "edge")), changes.get("pretrained"), long)
     defaults = merge(msgspec.to_builtins(Recipe(model=model)), preset)
     _check(changes, defaults, model)
     try:
