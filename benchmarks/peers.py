@@ -14,6 +14,8 @@ from typing import NamedTuple
 from accuracy import trial
 from measuring import require, speed
 
+from tfdefect.inspection.parallel import cores
+
 RESULTS = Path(__file__).with_name("results.jsonl")
 
 
@@ -68,7 +70,7 @@ def main():
             run = chosen.work / f"{name}-{minutes * 60:g}s-{seed}"
             line = trial(chosen.folder / job.data, run, "--minutes", minutes, "--seed", seed)
             with RESULTS.open("a") as file:
-                print(json.dumps({"job": name, "minutes": minutes, "seed": seed} | line), file=file)
+                print(json.dumps({"job": name, "minutes": minutes, "seed": seed, "cores": cores()} | line), file=file)
         found = [line[job.score] for line in results(name, minutes)]
         print(f"{name}, {minutes:g} minutes: {job.title} {statistics.median(found):.3g}, the median of {found}")
     if chosen.latency:

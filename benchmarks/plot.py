@@ -15,6 +15,10 @@ if __name__ == "__main__":
         medians = [statistics.median(run[job.score] for run in results(name, minutes)) for minutes in budgets]
         axes.plot(budgets, medians, color="C0", label="tfdefect, int8 (a dot per seed)")
         axes.plot([run["minutes"] for run in runs], [run[job.score] for run in runs], ".", color="C0")
+        for run in runs:
+            if run["cores"] == 1:
+                place = run["minutes"], run[job.score]
+                axes.annotate("one core", place, (0, 6), textcoords="offset points", ha="center", size="small")
         axes.plot(*zip(*job.peer_scores.items(), strict=True), "s--", color="C1", label=job.peer)
         ticks = sorted({*budgets, *job.peer_scores})
         axes.set(title=job.data, xlabel="Minutes of training", ylabel=job.title, xscale="log")

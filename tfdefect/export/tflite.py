@@ -18,6 +18,7 @@ from tfdefect.inspection import Inspector, Rules, store
 from tfdefect.inspection.backends.litert import LiteRTBackend
 from tfdefect.inspection.backends.run import TaskBackend, load_task
 from tfdefect.pipeline.views import Views
+from tfdefect.recipes import AugmentSettings
 from tfdefect.training.folder import SAVED_MODELS
 from tfdefect.training.tuning import tune
 
@@ -116,7 +117,7 @@ def _candidates(task: "Task", source: Source, precision: str, max_loss: float) -
 def _frames(source: Source, samples: list[Sample], most: int) -> list[np.ndarray]:
     """Full frames drawn as training draws them, so that every class of defect is among them, but undistorted."""
     recipe, size = source.recipe, source.spec.input
-    still = replace(recipe.augment, transpose=0, rotate=0, scale=0, shift=0, brightness=0.05, contrast=0, paste=0)
+    still = AugmentSettings(flip=recipe.augment.flip, scale=0, shift=0, brightness=0.05, contrast=0)
     recipe = replace(recipe, augment=still, train=replace(recipe.train, crop=0, clean_share=0.25))
     views, rng = Views(samples, recipe, source.spec), np.random.default_rng(recipe.seed)
     count = int(np.clip(MOST_PIXELS / (size.height * size.width), 16, most))
