@@ -191,5 +191,5 @@ def test_a_long_budget_sees_more_pixels_unless_the_user_says_otherwise():
     assert side(minutes=20) == side(minutes=60.0) > side(minutes=19) == side()
     assert side(minutes=60, epochs=3) == side(minutes=60, pretrained="none") == side()
     assert side(minutes=60, input={"side": 128}) == 128
-    with pytest.raises(TfdefectError, match="minutes"):
+    with pytest.raises(tfdefect.TfdefectError, match="minutes"):
         side(minutes="long")
