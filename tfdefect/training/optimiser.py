@@ -91,8 +91,8 @@ class Optimiser:
             if self.rules[name] == "muon":
                 momentum = MOMENTUM * self.slots[f"mean/{name}"] + gradient
                 tf.raw_ops.AssignVariableOp(resource=mean, value=momentum)
-                step_taken = orthogonalise(MOMENTUM * momentum + gradient)
-                tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=own_rate, delta=step_taken)
+                update = orthogonalise(MOMENTUM * momentum + gradient)
+                tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=own_rate, delta=update)
             elif self.rules[name] == "adam":
                 tf.raw_ops.ResourceApplyAdam(m=mean, v=self.slots[f"square/{name}"].handle, **common, **adam)
             else:
