@@ -57,6 +57,18 @@ class Defect:
     score: float = 1.0
 
 
+def union(masks: Sequence[Mask]) -> Mask:
+    masks = [mask for mask in masks if mask.area] or masks[:1]
+    if len(masks) == 1:
+        return masks[0]
+    boxes = np.array([mask.box for mask in masks], int)
+    (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
+    canvas = np.zeros((bottom - top, right - left), bool)
+    for mask in masks:
+        canvas[mask.y - top :, mask.x - left :][: mask.height, : mask.width] |= mask.pixels
+    return Mask.of(canvas, left, top)
+
+
 def class_map(defects: Iterable[Defect], classes: Sequence[str], height: int, width: int) -> np.ndarray:
     """Paint masks into uint8 [height, width]: 0 is the background, and class i is i + 1. Later masks lie on top."""
     canvas = np.zeros((height, width), np.uint8)

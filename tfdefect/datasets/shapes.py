@@ -110,18 +110,6 @@ class Labels:
             self.warnings.append(("partly outside the image", f"{shape}, partly {image}; it is cut at the edge."))
 
 
-def union(masks: Sequence[Mask]) -> Mask:
-    masks = [mask for mask in masks if mask.area] or masks[:1]
-    if len(masks) == 1:
-        return masks[0]
-    boxes = np.array([mask.box for mask in masks], int)
-    (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
-    canvas = np.zeros((bottom - top, right - left), bool)
-    for mask in masks:
-        canvas[mask.y - top :, mask.x - left :][: mask.height, : mask.width] |= mask.pixels
-    return Mask.of(canvas, left, top)
-
-
 def regions(mask: Mask) -> list[Mask]:
     """The 8-connected parts of a mask."""
     pixels, parts = mask.pixels, []

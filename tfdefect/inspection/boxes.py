@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfdefect.defects import Box, Defect, Mask, box_iou
-from tfdefect.inspection.geometry import empty_mask, enclosing, groups, overlap, union
+from tfdefect.defects import Box, Defect, Mask, box_iou, union
+from tfdefect.inspection.geometry import empty_mask, enclosing, groups, overlap
 from tfdefect.inspection.network import Extent, View, expect_classes
 from tfdefect.inspection.result import Findings
 from tfdefect.spec import Spec

@@ -1,7 +1,7 @@
 """Small pieces of geometry that the decoders and the rules share."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -36,14 +36,3 @@ def overlap(first: Box, second: Box) -> bool:
 
 def empty_mask(x: float, y: float) -> Mask:
     return Mask.of(np.zeros((0, 0), bool), int(x), int(y))
-
-
-def union(masks: Sequence[Mask]) -> Mask:
-    solid = [mask for mask in masks if mask.area] or masks[:1]
-    if len(solid) == 1:
-        return solid[0]
-    left, top, right, bottom = map(int, enclosing(mask.box for mask in solid))
-    canvas = np.zeros((bottom - top, right - left), bool)
-    for mask in solid:
-        canvas[mask.y - top :, mask.x - left :][: mask.height, : mask.width] |= mask.pixels
-    return Mask.of(canvas, left, top)

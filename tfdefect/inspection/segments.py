@@ -12,9 +12,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from tfdefect.defects import Defect, Mask, runs
+from tfdefect.defects import Defect, Mask, runs, union
 from tfdefect.errors import TfdefectError
-from tfdefect.inspection.geometry import empty_mask, groups, overlap, union
+from tfdefect.inspection.geometry import empty_mask, groups, overlap
 from tfdefect.inspection.network import Extent, View, expect_classes
 from tfdefect.inspection.result import Findings
 from tfdefect.spec import Spec

@@ -43,10 +43,11 @@ def orthogonalise(update: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x * length, update.shape)
 
 
-def _is_hidden_kernel(name: str, weights: Mapping[str, keras.Variable]) -> bool:
-    """Not a first layer's or a depthwise one, which are narrow, nor a predictor's, which has a bias."""
+def _rule(optimizer: str, name: str, weights: Mapping[str, keras.Variable]) -> str:
+    """Muon leaves to Adam vectors, first and depthwise kernels, which are narrow, and predictors, which have a bias."""
     shape = weights[name].shape
-    return len(shape) == 4 and min(shape[2:]) >= NARROWEST_MATRIX and name.replace("/kernel", "/bias") not in weights
+    hidden = len(shape) == 4 and min(shape[2:]) >= NARROWEST_MATRIX and name.replace("/kernel", "/bias") not in weights
+    return "adam" if optimizer == "muon" and not hidden else optimizer
 
 
 class Optimiser:
@@ -54,12 +55,7 @@ class Optimiser:
         """A pretrained encoder learns at `settings.encoder_rate` of the rate."""
         self.settings, self.slow = settings, {name for name in weights if pretrained and timm_name(name)}
         self.variables = {name: weight.value for name, weight in weights.items() if weight.trainable}
-        self.rules = {
-            name: "adam"
-            if settings.optimizer == "muon" and not _is_hidden_kernel(name, weights)
-            else settings.optimizer
-            for name in self.variables
-        }
+        self.rules = {name: _rule(settings.optimizer, name, weights) for name in self.variables}
         self.slots = {
             f"{kind}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
             for name, variable in self.variables.items()

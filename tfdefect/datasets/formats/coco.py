@@ -12,9 +12,9 @@ import numpy as np
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.shapes import LabelError, Labels, union
+from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
-from tfdefect.defects import Mask
+from tfdefect.defects import Mask, union
 
 
 def find(tree: Tree) -> list[Path]:

@@ -13,9 +13,9 @@ import numpy as np
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.shapes import LabelError, Labels, filled, union
+from tfdefect.datasets.shapes import LabelError, Labels, filled
 from tfdefect.datasets.tree import Tree
-from tfdefect.defects import Mask
+from tfdefect.defects import Mask, union
 
 IGNORE = "__ignore__"
 

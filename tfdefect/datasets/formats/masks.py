@@ -13,8 +13,9 @@ from tfdefect.datasets.mask_files import without_affix
 from tfdefect.datasets.mask_values import WHITE, MaskFile, read_mask
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, in_threads, read_text
-from tfdefect.datasets.shapes import Labels, regions, union
+from tfdefect.datasets.shapes import Labels, regions
 from tfdefect.datasets.tree import Tree
+from tfdefect.defects import union
 
 DEFAULT_CLASS = "defect"
 
