@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.core.images import read_image
 from tfdefect.datasets import load_dataset
-from tfdefect.images import read_image
-from tfdefect.inspection.camera import camera_doubts, fit_camera
-from tfdefect.spec import Input, Spec, Thresholds
+from tfdefect.inspection.frame_check import camera_doubts, fit_camera
 
 CHANGES = {
     "As it is": lambda pixels: pixels,

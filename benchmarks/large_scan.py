@@ -26,7 +26,7 @@ def mosaic(side, good, bads):
 def write_scan(path, side, clean, defective):
     import tifffile
 
-    from tfdefect.images import read_image
+    from tfdefect.core.images import read_image
 
     good, bad = (read_image(file)[:, :, 0] for file in (clean, defective))
     tifffile.imwrite(path, mosaic(side, good, [bad]))

@@ -5,10 +5,10 @@ Only convolutions and dense layers are counted. `mask-rcnn` includes its heads, 
 
 import math
 
-from tfdefect.networks import MOBILENET, NETWORKS
-from tfdefect.recipes import make_recipe
-from tfdefect.runtime import load_tensorflow
-from tfdefect.spec import Input, Spec, Thresholds
+from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.core.runtime import load_tensorflow
+from tfdefect.models.recipe import make_recipe
+from tfdefect.models.registry import MOBILENET, NETWORKS
 
 
 def multiply_adds(operation):
@@ -20,8 +20,8 @@ def multiply_adds(operation):
 
 
 def measure(name, size, weights):
-    from tfdefect.tasks import make_task
-    from tfdefect.tasks.task import trace
+    from tfdefect.models.assembly import build_model
+    from tfdefect.models.model import trace
 
     recipe = make_recipe({"model": name, "size": size} | ({} if weights else {"pretrained": "none"}))
     if weights and "encoder" in recipe.network:
@@ -35,13 +35,13 @@ def measure(name, size, weights):
             "detections": recipe.boxes["detections"] or 12,
         }
     thresholds = Thresholds({"a": 0.5})
-    task = make_task(
+    task = build_model(
         recipe,
         Spec(network=name, task=NETWORKS[name].task, classes=["a"], input=Input(256, 256, 1), thresholds=thresholds),
     )
     graphs = [trace(stage, task.image_spec(1)).graph for stage in task.stages().values()]
     flops = 2 * sum(multiply_adds(operation) for graph in graphs for operation in graph.get_operations())
-    print(f"| `{name}` | {size}{', from ImageNet' * weights} | {task.model.count_params():,} | {flops / 1e9:.2f} |")
+    print(f"| `{name}` | {size}{', from ImageNet' * weights} | {task.network.count_params():,} | {flops / 1e9:.2f} |")
 
 
 if __name__ == "__main__":

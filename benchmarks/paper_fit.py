@@ -8,14 +8,14 @@ import sys
 import tempfile
 import time
 
+from tfdefect.core.runtime import load_tensorflow
 from tfdefect.evaluation import observe, quality
 from tfdefect.inspection import Inspector
-from tfdefect.inspection.backends.run import TaskBackend
-from tfdefect.pipeline.views import Views
-from tfdefect.recipes import merge
-from tfdefect.runtime import load_tensorflow
+from tfdefect.models.backend import KerasBackend
+from tfdefect.models.recipe import merge
 from tfdefect.synthetic import write_dataset
-from tfdefect.training import setup
+from tfdefect.training.data.sampling import Sampler
+from tfdefect.training.planning import preparation
 
 STILL = {"flip": False} | dict.fromkeys(("transpose", "rotate", "scale", "shift", "brightness", "contrast", "paste"), 0)
 MODELS = {
@@ -28,21 +28,21 @@ MODELS = {
 def fit(model, data):
     import tensorflow as tf
 
-    from tfdefect.pipeline.batches import make_batch
+    from tfdefect.training.data.batches import make_batch
     from tfdefect.training.learner import Learner
 
     steps, settings = MODELS[model]
     changes = merge({"model": model, "size": "paper", "train": {"batch": 4}, "augment": STILL}, settings)
-    dataset = setup.read_data(data, changes)
-    recipe, origin = setup.prepare(changes, data, dataset, None)
+    dataset = preparation.read_data(data, changes)
+    recipe, origin = preparation.prepare(changes, data, dataset, None)
     samples, start = dataset.split("train")[:4], time.monotonic()
-    learner, views = Learner(recipe, origin.spec), Views(samples, recipe, origin.spec)
+    learner, views = Learner(recipe, origin.spec), Sampler(samples, recipe, origin.spec)
     # One batch that holds each image once, so that the batch statistics are those of the four.
     candidates = (make_batch(views, learner.task, step, 0) for step in range(1000))
     batch = next(each for each in candidates if len({image.tobytes() for image in each["image"]}) == 4)
     batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
     losses = [sum(learner.step(batches, step, step / steps)[0].values()) for step in range(steps)]
-    name, score = quality(observe(Inspector(origin.spec, TaskBackend(learner.task)), samples), origin.spec)
+    name, score = quality(observe(Inspector(origin.spec, KerasBackend(learner.task)), samples), origin.spec)
     seconds = round(time.monotonic() - start)
     return {
         "model": model,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from accuracy import trial
 from measuring import require, speed
 
-from tfdefect.inspection.parallel import cores
+from tfdefect.core.threads import cores
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from tfdefect.runtime import load_tensorflow
-from tfdefect.training.pretrained import encoder_of, find_weights
+from tfdefect.core.runtime import load_tensorflow
+from tfdefect.training.planning.pretrained import encoder_of, find_weights
 
 TIMM = """
 import sys, numpy as np, timm, torch
@@ -27,8 +27,8 @@ if __name__ == "__main__":
     load_tensorflow()
     import keras
 
-    from tfdefect.networks.encoders import encoder_features
-    from tfdefect.networks.weights import load_pretrained
+    from tfdefect.models.backbones.encoders import encoder_features
+    from tfdefect.models.weights import load_pretrained
 
     images = np.random.default_rng(0).standard_normal((2, 96, 128, 3), np.float32)
     for name in "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "timm/mobilenetv4_conv_small.e2400_r224_in1k":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tfdefect.errors import TfdefectError
+from tfdefect.core.errors import TfdefectError
 
 
 @click.command()

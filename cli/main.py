@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tfdefect import __version__
-from tfdefect.errors import TfdefectError
+from tfdefect.core.errors import TfdefectError
 
 COMMANDS = ["demo", "models", "check", "train", "evaluate", "calibrate", "export", "predict", "benchmark"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tfdefect.runtime import load_tensorflow
+from tfdefect.core.runtime import load_tensorflow
 from tfdefect.synthetic import write_dataset
 
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-weights")}

@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "TfdefectError": "errors",
+    "TfdefectError": "core.errors",
     "DataOptions": "datasets.options",
     "check": "datasets",
     "train": "training.train",
@@ -20,7 +20,7 @@ _HOMES = {
     "load": "inspection",
     "predict": "inspection",
     "benchmark": "inspection",
-    "build_network": "networks.building",
+    "build_network": "models.building",
 }
 __all__ = list(_HOMES)
 

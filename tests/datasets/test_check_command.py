@@ -9,9 +9,10 @@ from click.testing import CliRunner
 from made_data import blob, photos, texture, voc, write
 from tfdefect_cli.check import check
 
-from tfdefect import datasets, drawing, images
+from tfdefect import datasets
+from tfdefect.core import drawing, images
+from tfdefect.core.defects import Defect, Mask
 from tfdefect.datasets.options import DataOptions, class_options, with_class_options
-from tfdefect.defects import Defect, Mask
 
 SHARED = Path(__file__).parents[3] / "shared/data"
 

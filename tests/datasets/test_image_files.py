@@ -8,8 +8,8 @@ import tifffile
 from made_data import save, texture, write
 from PIL import Image, ImageOps
 
-from tfdefect import images
-from tfdefect.errors import TfdefectError
+from tfdefect.core import images
+from tfdefect.core.errors import TfdefectError
 
 GREY = texture(0)
 COLOUR = np.dstack([texture(1), texture(2), texture(3)])

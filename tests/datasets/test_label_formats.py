@@ -7,8 +7,8 @@ from made_data import HEIGHT, WIDTH, blob, labels_of, load, photos, problems_of,
 from PIL import Image
 from pycocotools import mask as coco_masks
 
-from tfdefect.defects import Mask
-from tfdefect.errors import TfdefectError
+from tfdefect.core.defects import Mask
+from tfdefect.core.errors import TfdefectError
 
 
 def coco(*annotations, name="a.png", categories=((1, "pit"),)):

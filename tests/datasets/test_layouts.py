@@ -1,7 +1,7 @@
 import pytest
 from made_data import blob, labels_of, load, masks, photos, problems_of, save, voc, write
 
-from tfdefect.errors import TfdefectError
+from tfdefect.core.errors import TfdefectError
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from made_data import HEIGHT, WIDTH, blob, labels_of, load, photos, save, write
 from PIL import Image
 
-from tfdefect.defects import class_map
-from tfdefect.errors import TfdefectError
+from tfdefect.core.defects import class_map
+from tfdefect.core.errors import TfdefectError
 
 SOLID, BLACK, WHITE = blob(), blob(0), blob(0) + 255
 SOFT = cv2.GaussianBlur(SOLID, (0, 0), 0.6)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from made_data import load, photos, problems_of, save, texture, voc, write
 
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import duplicates, load_dataset
-from tfdefect.errors import TfdefectError
 
 
 def splits_of(dataset):

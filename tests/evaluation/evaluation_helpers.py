@@ -5,12 +5,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.core.defects import Defect, Mask
 from tfdefect.datasets.sample import Sample
-from tfdefect.defects import Defect, Mask
 from tfdefect.evaluation import Observation
 from tfdefect.inspection import Inspector
-from tfdefect.inspection.result import Findings, Result
-from tfdefect.spec import Input, Spec, Thresholds
+from tfdefect.inspection.result import Result
+from tfdefect.tasks.findings import Findings
 
 SIDE = 64
 

@@ -3,10 +3,10 @@ import pytest
 from evaluation_helpers import block, make_spec, observed, scored
 from msgspec.structs import replace
 
-from tfdefect.errors import TfdefectError
+from tfdefect.core.errors import TfdefectError
 from tfdefect.evaluation import fit_thresholds
-from tfdefect.evaluation.threshold_search import sigmoid
-from tfdefect.inspection.rules import ClassRule, Rules
+from tfdefect.evaluation.calibration.search import sigmoid
+from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 SPEC = make_spec(classes=["pit"])
 

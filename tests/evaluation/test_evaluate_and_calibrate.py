@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from tfdefect_cli.main import main
 
 from tfdefect import inspection
+from tfdefect.artifacts.description import Seen, encode_spec
+from tfdefect.artifacts.model_files import read_spec, write_spec
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.files import SPEC_FILE
 from tfdefect.datasets import load_dataset
-from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import calibrate, evaluate
 from tfdefect.inspection import Inspector
-from tfdefect.inspection.store import read_spec, write_spec
-from tfdefect.spec import SPEC_FILE, Seen, encode_spec
 from tfdefect.synthetic import write_dataset
 
 

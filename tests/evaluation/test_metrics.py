@@ -8,14 +8,14 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy.stats import binomtest, mannwhitneyu
 
-from tfdefect.defects import Defect, class_map
+from tfdefect.artifacts.description import Seen, Thresholds
+from tfdefect.core.defects import Defect, class_map
 from tfdefect.evaluation import quality, selection_score, summarise
-from tfdefect.evaluation.average_precision import average_precision
-from tfdefect.evaluation.confusion import pixel_confusion
-from tfdefect.evaluation.rates import exact_interval, images_needed
-from tfdefect.evaluation.scores import image_auroc
-from tfdefect.inspection.rules import ClassRule, Rules
-from tfdefect.spec import Seen, Thresholds
+from tfdefect.evaluation.metrics.average_precision import average_precision
+from tfdefect.evaluation.metrics.confusion import pixel_confusion
+from tfdefect.evaluation.metrics.rates import exact_interval, images_needed
+from tfdefect.evaluation.metrics.scores import image_auroc
+from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 
 def coco_of(spec, defects_by_image):

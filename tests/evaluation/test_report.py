@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from evaluation_helpers import SIDE, block, make_spec, observed, random_observations, scored
 
-from tfdefect.defects import Defect
+from tfdefect.artifacts.description import Thresholds
+from tfdefect.core.defects import Defect
+from tfdefect.core.images import write_image
 from tfdefect.evaluation import summarise, write_report
-from tfdefect.evaluation.cases import escapes, suspects
-from tfdefect.evaluation.charts import precision_recall, recall_by_size
-from tfdefect.evaluation.sweep import sweep
-from tfdefect.evaluation.thumbnails import draw_case
-from tfdefect.images import write_image
-from tfdefect.inspection.rules import ClassRule, Rules
-from tfdefect.spec import Thresholds
+from tfdefect.evaluation.report.cases import escapes, suspects
+from tfdefect.evaluation.report.charts import precision_recall, recall_by_size
+from tfdefect.evaluation.report.sweep import sweep
+from tfdefect.evaluation.report.thumbnails import draw_case
+from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 HOSTILE = "</script><img src=x onerror=\"document.title='broken'\">划痕"
 DRIVER = """<script>
@@ -117,7 +117,7 @@ def test_the_page_is_self_contained(task, image, tmp_path):
 
 def test_every_mistake_is_listed_when_there_are_too_many_to_draw(image, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "tfdefect.evaluation.report.MOST_PICTURES",
+        "tfdefect.evaluation.report.page.MOST_PICTURES",
         dict.fromkeys(["escapes", "overkill"], 30) | {"review": 0, "errors": 0, "suspects": 0},
     )
     spec = make_spec()

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from tfdefect.core.defects import class_map
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import read_image
 from tfdefect.datasets import load_dataset
-from tfdefect.defects import class_map
-from tfdefect.errors import TfdefectError
-from tfdefect.images import read_image
 from tfdefect.synthetic import write_dataset
-from tfdefect.synthetic_surfaces import DEFECTS, SURFACES, draw_part
+from tfdefect.synthetic.surfaces import DEFECTS, SURFACES, draw_part
 
 
 def test_every_kind_of_label_reads_back_as_the_same_parts(tmp_path):

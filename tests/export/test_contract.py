@@ -11,8 +11,8 @@ from ai_edge_litert.interpreter import Interpreter
 from tiny import data_for
 
 import tfdefect
-from tfdefect.images import find_images, read_image
-from tfdefect.networks import NETWORKS
+from tfdefect.core.images import find_images, read_image
+from tfdefect.models.registry import NETWORKS
 
 
 def assert_agree(found, wanted, tolerance):

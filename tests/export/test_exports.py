@@ -18,13 +18,14 @@ from ai_edge_litert.interpreter import Interpreter
 from tiny import CLASSIFIER
 
 import tfdefect
+from tfdefect.artifacts import model_files
+from tfdefect.artifacts.run_folder import RunFolder
+from tfdefect.core.images import read_image
 from tfdefect.export import tflite
 from tfdefect.export.comparison import Trial, shortfall
 from tfdefect.export.conversion import Quantiser, convert
-from tfdefect.images import read_image
-from tfdefect.inspection import Inspector, store
-from tfdefect.inspection.backends.run import load_task
-from tfdefect.training.folder import RunFolder
+from tfdefect.inspection import Inspector
+from tfdefect.models.backend import load_model
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "litert_only.py"
 
@@ -70,7 +71,7 @@ def test_the_stem_and_batch_norms_are_folded(int8):
 
 
 def test_every_operator_can_be_kept_in_float(run, photo):
-    quantiser = Quantiser(convert(load_task(RunFolder(run)), "int8", [read_image(photo)]))
+    quantiser = Quantiser(convert(load_model(RunFolder(run)), "int8", [read_image(photo)]))
     tensors = Interpreter(model_content=quantiser(quantiser.operators)).get_tensor_details()
     assert np.int8 not in {each["dtype"] for each in tensors}
 
@@ -95,7 +96,7 @@ def test_sensitive_layers_stay_float_or_nothing_is_written(run, tmp_path, monkey
 @pytest.mark.parametrize(("wrong", "fault"), [(0, None), (2, None), (5, "more defective images pass")])
 def test_only_one_or_two_images_are_put_down_to_chance(run, parts, wrong, fault):
     samples = [each for each in tfdefect.datasets.load_dataset(parts["classes"]).samples if each.defects]
-    spec = store.read_spec(run)
+    spec = model_files.read_spec(run)
 
     def trial(misses):
         answers = {
@@ -120,7 +121,7 @@ def test_moved_images_are_needed_only_for_int8(run, parts, tmp_path):
         tfdefect.export_tflite(moved, tmp_path)
     (rules := tmp_path / "rules.toml").write_text("[classes.stain]\nignore = true\n")
     exported = tfdefect.export_tflite(moved, tmp_path, "float32", rules=rules)
-    assert not exported.figures and store.read_spec(exported.path).rules["classes"]["stain"]["ignore"]
+    assert not exported.figures and model_files.read_spec(exported.path).rules["classes"]["stain"]["ignore"]
 
 
 def test_the_litert_example_agrees(int8, photo):
@@ -208,7 +209,7 @@ def test_a_twelve_bit_model_keeps_the_depth_in_every_export(parts, serve, tmp_pa
         cv2.imwrite(str(path), read_image(path).astype(np.uint16) * 16 + 5)
     run = tfdefect.train(data, epochs=5, settings=CLASSIFIER, out=tmp_path / "run").run
     file = tfdefect.export_tflite(run, tmp_path, max_loss=100).path
-    assert store.read_spec(file).input.bits == 12
+    assert model_files.read_spec(file).input.bits == 12
     assert Interpreter(str(file)).get_input_details()[0]["dtype"] == np.uint16
     wanted = [each.findings.score for each in tfdefect.predict(run, data / "test")]
     for export, tolerance in (file, 0.05), (serve(tfdefect.export_savedmodel(run, tmp_path / "served").path), 1e-4):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tfdefect
-from tfdefect.spec import FORMAT_VERSION
+from tfdefect.artifacts.description import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 

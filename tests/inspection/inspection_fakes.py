@@ -5,8 +5,9 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfdefect.inspection import Inspector, store
-from tfdefect.spec import Input, Spec, Thresholds
+from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.inspection import Inspector
 
 
 def make_spec(task="segment", classes=("scratch",), size=(64, 64), threshold=0.5, input=None, **settings):
@@ -113,5 +114,7 @@ def cascade_flatbuffer(side=64):
 
 
 def write_tflite(path, side=64, **settings):
-    path.write_bytes(store.pack_tflite(cascade_flatbuffer(side), make_spec(size=(side, side), gate=0.1, **settings)))
+    path.write_bytes(
+        model_files.pack_tflite(cascade_flatbuffer(side), make_spec(size=(side, side), gate=0.1, **settings))
+    )
     return path

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from inspection_fakes import make_inspector
 
-from tfdefect.inspection.camera import camera_doubts, fit_camera
+from tfdefect.inspection.frame_check import camera_doubts, fit_camera
 
 
 def surface(seed, size=(96, 96), bits=8, channels=1):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from inspection_fakes import NETWORKS, Fake, classify, gate, make_inspector, make_spec, picture, segment
 
-from tfdefect.defects import class_map
-from tfdefect.images import write_image
+from tfdefect.artifacts.description import Input
+from tfdefect.core.defects import class_map
+from tfdefect.core.images import write_image
 from tfdefect.inspection import Inspector, Rules, frames
-from tfdefect.inspection.rules import ClassRule
-from tfdefect.spec import Input
+from tfdefect.inspection.rules.rule_file import ClassRule
 
 TILED = {"tiled": True, "overlap": 16}
 CLASSES = ["a", "b", "c"]

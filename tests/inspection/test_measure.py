@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco
 
-from tfdefect.defects import Mask
-from tfdefect.inspection.judgement import coco_counts
-from tfdefect.inspection.measure import Size
+from tfdefect.core.defects import Mask
+from tfdefect.inspection.result import coco_counts
+from tfdefect.inspection.rules.measure import Size
 
 
 def sampled(inside, pixel, reach=150):

@@ -5,10 +5,12 @@ import pytest
 from inspection_fakes import cascade_flatbuffer, make_spec, picture, write_tflite
 from msgspec.structs import replace
 
-from tfdefect import runtime
-from tfdefect.errors import TfdefectError
-from tfdefect.inspection import load, store
-from tfdefect.spec import SPEC_FILE, Thresholds, encode_spec
+from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Thresholds, encode_spec
+from tfdefect.core import runtime
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.files import SPEC_FILE
+from tfdefect.inspection import load
 
 
 def saved_model(folder, spec):
@@ -19,13 +21,13 @@ def saved_model(folder, spec):
 
 def test_a_tflite_file_carries_its_description(tmp_path):
     path = write_tflite(tmp_path / "model.tflite")
-    original, spec = path.read_bytes(), store.read_spec(path)
+    original, spec = path.read_bytes(), model_files.read_spec(path)
     assert zipfile.ZipFile(path).namelist() == [SPEC_FILE]
     before = load(path).inspect(picture((4, 4, 12, 12)))
-    store.write_spec(path, replace(spec, thresholds=Thresholds({"scratch": 1.0})))
+    model_files.write_spec(path, replace(spec, thresholds=Thresholds({"scratch": 1.0})))
     after = load(path).inspect(picture((4, 4, 12, 12)))
     assert (before.verdict, after.verdict) == ("fail", "pass") and before.inspector != after.inspector
-    store.write_spec(path, spec)
+    model_files.write_spec(path, spec)
     assert path.read_bytes() == original
 
 
@@ -38,12 +40,12 @@ def test_parallel_interpreters_find_one_scratch(tmp_path, threads):
 
 def test_damage_anywhere_is_refused_or_harmless(tmp_path):
     path = write_tflite(tmp_path / "model.tflite")
-    content, intact, refused = path.read_bytes(), store.unpack_tflite(path), 0
+    content, intact, refused = path.read_bytes(), model_files.unpack_tflite(path), 0
     places = [*range(0, len(content) - 500, 37), *range(len(content) - 500, len(content))]
     for place in places:
         path.write_bytes(content[:place] + bytes([content[place] ^ 0xFF]) + content[place + 1 :])
         try:
-            assert store.unpack_tflite(path) == intact
+            assert model_files.unpack_tflite(path) == intact
         except TfdefectError:
             refused += 1
     assert refused > 0.8 * len(places)
@@ -55,9 +57,9 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path):
         (b"", "not a .tflite"),
         (np.random.default_rng(0).bytes(500), "not a .tflite"),
         (cascade_flatbuffer(), "was not made by"),
-        (store.pack_tflite(cascade_flatbuffer(), make_spec())[:-30], "cut short"),
-        (store.pack_tflite(cascade_flatbuffer(), make_spec(format_version=99)), "Upgrade"),
-        (store.pack_tflite(b"\xff\0\0\0TFL3" + bytes(20), make_spec()), "LiteRT cannot load"),
+        (model_files.pack_tflite(cascade_flatbuffer(), make_spec())[:-30], "cut short"),
+        (model_files.pack_tflite(cascade_flatbuffer(), make_spec(format_version=99)), "Upgrade"),
+        (model_files.pack_tflite(b"\xff\0\0\0TFL3" + bytes(20), make_spec()), "LiteRT cannot load"),
     ],
     ids=range(6),
 )
@@ -74,12 +76,12 @@ def test_folders(tmp_path, monkeypatch):
     for version in 2, 10:
         saved_model(tmp_path / str(version), make_spec(weights=str(version)))
     (tmp_path / "11").mkdir()
-    assert store.read_spec(tmp_path).weights == "10"
-    store.write_spec(tmp_path / "2", make_spec(weights="new"))
-    assert store.read_spec(tmp_path / "2").weights == "new"
+    assert model_files.read_spec(tmp_path).weights == "10"
+    model_files.write_spec(tmp_path / "2", make_spec(weights="new"))
+    assert model_files.read_spec(tmp_path / "2").weights == "new"
     (tmp_path / SPEC_FILE).write_bytes(encode_spec(make_spec(weights="run")))
     (tmp_path / "weights.npz").touch()
-    assert store.read_spec(tmp_path).weights == "run"
+    assert model_files.read_spec(tmp_path).weights == "run"
     monkeypatch.setattr(runtime, "find_spec", lambda _: None)
     with pytest.raises(TfdefectError, match="needs TensorFlow"):
         load(tmp_path)

@@ -13,7 +13,7 @@ from PIL import Image
 from pycocotools import mask as coco
 from tfdefect_cli.main import main
 
-from tfdefect.images import write_image
+from tfdefect.core.images import write_image
 
 BAD = picture((10, 20, 90, 24), size=(96, 128))
 

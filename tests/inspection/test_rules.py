@@ -3,10 +3,10 @@ import pytest
 from inspection_fakes import make_inspector, picture
 from msgspec.structs import replace
 
-from tfdefect.errors import TfdefectError
-from tfdefect.images import write_image
+from tfdefect.artifacts.description import Thresholds
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import write_image
 from tfdefect.inspection import Inspector, able_to_fail, read_rules
-from tfdefect.spec import Thresholds
 
 SCRATCH = (10, 20, 41, 22)
 LEFT = "[[[0, 0], [32, 0], [32, 64], [0, 64]]]"

@@ -8,11 +8,12 @@ import pytest
 from inspection_fakes import NETWORKS, Fake, make_inspector, make_spec, picture, segment
 from serving_stand_in import Signature, StandIn
 
-from tfdefect.errors import TfdefectError
-from tfdefect.images import write_image
-from tfdefect.inspection import load, predict, store
+from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import encode_spec
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import write_image
+from tfdefect.inspection import load, predict
 from tfdefect.inspection.backends import serving
-from tfdefect.spec import encode_spec
 
 BAD = picture((10, 20, 40, 24), size=(64, 150))
 
@@ -44,7 +45,7 @@ def test_the_server_gives_the_local_result(task):
     with StandIn(signatures(local.spec)) as server:
         for ending in "", ":predict", "/versions/1", "/versions/1:predict":
             assert load(server.url + ending).inspect(BAD).as_json() == local.inspect(BAD).as_json()
-        assert store.read_spec(server.url) == local.spec
+        assert model_files.read_spec(server.url) == local.spec
 
 
 def test_deep_colour_pixels_arrive_unchanged():
@@ -107,7 +108,7 @@ def test_wrong_urls():
             with pytest.raises(TfdefectError, match=cause):
                 load(url)
         with pytest.raises(TfdefectError, match="cannot be changed"):
-            store.write_spec(server.url, make_spec())
+            model_files.write_spec(server.url, make_spec())
 
 
 def test_the_stand_in_follows_the_specification():

@@ -7,9 +7,9 @@ from tiny import planned
 
 import tfdefect
 from tfdefect.layers import MultiScaleConv, RepresentativeBatchNorm
-from tfdefect.networks import NETWORKS
-from tfdefect.networks.ring import darknet
-from tfdefect.networks.weights import leaves, named_weights
+from tfdefect.models.registry import NETWORKS
+from tfdefect.models.ring.network import darknet
+from tfdefect.models.weights import leaves, named_weights
 from tfdefect.training.learner import Learner
 
 FEWER_ROIS = {"boxes.proposals": 16, "boxes.mask_rois": 4}
@@ -17,10 +17,10 @@ FEWER_ROIS = {"boxes.proposals": 16, "boxes.mask_rois": 4}
 
 def one_step(recipe, spec, views):
     learner = Learner(recipe, spec)
-    weights = named_weights(learner.task.model)
+    weights = named_weights(learner.task.network)
     before = {name: weight.numpy() for name, weight in weights.items() if weight.trainable}
     losses, _ = learner.step(learner.batches(views, 0), 0, 0.1)
-    assert len(weights) == len(learner.task.model.weights), "two layers share a name"
+    assert len(weights) == len(learner.task.network.weights), "two layers share a name"
     assert all(math.isfinite(value) for value in losses.values())
     moved = [(weights[name].numpy() != value).any() for name, value in before.items()]
     assert np.mean(moved) > 0.8
@@ -35,8 +35,8 @@ def test_every_paper_size_takes_a_step(parts, model):
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])
 def test_a_step_with_the_xla_and_bfloat16_that_a_gpu_gets(parts, model):
     learner = one_step(*planned(parts, model, **{"train.xla": "on", "train.precision": "mixed_bfloat16"}))
-    assert {layer.compute_dtype for layer in leaves(learner.task.model) if layer.weights} == {"bfloat16"}
-    assert {weight.dtype for weight in learner.task.model.weights} == {"float32"}
+    assert {layer.compute_dtype for layer in leaves(learner.task.network) if layer.weights} == {"bfloat16"}
+    assert {weight.dtype for weight in learner.task.network.weights} == {"float32"}
     assert keras.config.dtype_policy().name == "float32"
 
 

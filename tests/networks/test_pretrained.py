@@ -6,15 +6,15 @@ from safetensors.numpy import load_file, save_file
 from tiny import CLASSIFIER
 
 import tfdefect
-from tfdefect.networks import NETWORKS
-from tfdefect.networks.encoders import timm_name
-from tfdefect.networks.narrowing import can_narrow, choose_channels, narrow_from
-from tfdefect.networks.resnet import resnet_features
-from tfdefect.networks.weights import TORCH_NAMES, get_weights, leaves, load_pretrained, named_weights
-from tfdefect.recipes import make_recipe
-from tfdefect.training import pretrained
-from tfdefect.training.folder import RunFolder
-from tfdefect.training.pretrained import encoder_of, starting_recipe
+from tfdefect.artifacts.run_folder import RunFolder
+from tfdefect.models.backbones.encoders import timm_name
+from tfdefect.models.backbones.narrowing import can_narrow, choose_channels, narrow_from
+from tfdefect.models.backbones.resnet import resnet_features
+from tfdefect.models.recipe import make_recipe, stored_recipe
+from tfdefect.models.registry import NETWORKS
+from tfdefect.models.weights import TORCH_NAMES, get_weights, leaves, load_pretrained, named_weights
+from tfdefect.training.planning import pretrained
+from tfdefect.training.planning.pretrained import encoder_of, starting_recipe
 
 
 class TorchResNet:
@@ -151,7 +151,7 @@ def test_the_chosen_channels_span_the_rest():
 def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(resnet18))
     run = RunFolder(tfdefect.train(parts["classes"], epochs=1, out=tmp_path / "run").run)
-    assert run.recipe().is_pretrained
+    assert stored_recipe(run).is_pretrained
     kernel, source = run.weights()["stem/kernel7"][:, :, 0].reshape(49, -1), load_file(resnet18)["conv1.weight"].sum(1)
     likeness = np.corrcoef(kernel.T, source.reshape(64, 49))[: kernel.shape[1], kernel.shape[1] :]
     assert likeness.max(1).min() > 0.95

@@ -7,7 +7,7 @@ import time
 
 from tiny import CLASSIFIER
 
-from tfdefect.training.folder import RunFolder
+from tfdefect.artifacts.run_folder import RunFolder
 
 SCRIPT = """
 import json, sys
@@ -23,7 +23,7 @@ run = Loop.run
 
 def reporting(loop, *arguments):
     run(loop, *arguments)
-    strategy, last = loop.learner.strategy, loop.learner.task.model.trainable_weights[-1].value
+    strategy, last = loop.learner.strategy, loop.learner.task.network.trainable_weights[-1].value
     copies = [each.numpy().tolist() for each in strategy.experimental_local_results(last)]
     print(json.dumps([type(strategy).__name__, strategy.num_replicas_in_sync, loop.position.step, copies]))
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfdefect.networks.weights import named_weights
-from tfdefect.recipes import TrainSettings
+from tfdefect.models.recipe import TrainSettings
+from tfdefect.models.weights import named_weights
 from tfdefect.training.optimiser import Optimiser, orthogonalise
 
 

@@ -4,18 +4,18 @@ import pytest
 import tensorflow as tf
 from tiny import planned
 
+from tfdefect.core.defects import Defect, Mask, box_iou
 from tfdefect.datasets.sample import Sample
-from tfdefect.defects import Defect, Mask, box_iou
-from tfdefect.pipeline import augment
-from tfdefect.pipeline import views as views_module
-from tfdefect.pipeline.anchors import cluster_anchors
-from tfdefect.pipeline.augment import View
-from tfdefect.pipeline.batches import make_batch
-from tfdefect.recipes import AugmentSettings, InputSettings
+from tfdefect.models.assembly import build_model
+from tfdefect.models.detection import boxes as geometry
+from tfdefect.models.detection.anchors import cluster_anchors
+from tfdefect.models.example import Example
+from tfdefect.models.recipe import AugmentSettings, InputSettings
 from tfdefect.synthetic import write_dataset
-from tfdefect.tasks import boxes as geometry
-from tfdefect.tasks import make_task
-from tfdefect.training.planning import choose_frame
+from tfdefect.training.data import augment
+from tfdefect.training.data import sampling as views_module
+from tfdefect.training.data.batches import make_batch
+from tfdefect.training.planning.choices import choose_frame
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -51,7 +51,7 @@ def test_a_one_pixel_scratch_survives_shrinking(scale):
 def test_a_pasted_defect_brings_its_pixels_and_its_label():
     donor, mask = np.full((32, 32, 1), 100, "f"), Mask.of(np.ones((6, 6), bool), 10, 12)
     donor[mask.window] = 20
-    pasted = augment.paste(View(np.full((32, 32, 1), 150, "f"), []), View(donor, [Defect("a", mask.box, mask)]))
+    pasted = augment.paste(Example(np.full((32, 32, 1), 150, "f"), []), Example(donor, [Defect("a", mask.box, mask)]))
     assert Mask.of(pasted.pixels[..., 0] < 100) == pasted.defects[0].mask == mask
     assert pasted.pixels[0, 0] == 150
 
@@ -79,7 +79,7 @@ def test_large_images_beyond_the_cache_are_all_seen_but_seldom_decoded(tmp_path,
 
 def test_a_batch_depends_on_the_step_and_the_replica_alone(parts):
     recipe, spec, views = planned(parts, "unet")
-    task = make_task(recipe, spec)
+    task = build_model(recipe, spec)
     first, step, replica, again = (make_batch(views, task, *key)["image"] for key in [(3, 0), (4, 0), (3, 1), (3, 0)])
     assert (first == again).all() and (first != step).any() and (first != replica).any()
 
@@ -95,18 +95,18 @@ def test_anchors_find_the_clusters():
 @pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("box", [(30, 0, 32, 64), (0, 9, 64, 11), (61, 61, 64, 64), (0, 0, 64, 64)])
 def test_no_box_is_too_thin_or_too_large_for_yolo(parts, dense, box):
-    task = make_task(*planned(parts, "yolov3", **{"loss.dense": dense})[:2])
-    targets = task.targets(View(np.zeros((64, 64, 1), "f"), [Defect("stain", box)]), np.random.default_rng(0))
+    task = build_model(*planned(parts, "yolov3", **{"loss.dense": dense})[:2])
+    targets = task.targets(Example(np.zeros((64, 64, 1), "f"), [Defect("stain", box)]), np.random.default_rng(0))
     anchors = task.grid((64, 64))[targets["slot"]]
     assert len(anchors) >= 1 if dense else len(anchors) == 1
     assert (np.abs(anchors[:, :2] - np.add(box[:2], box[2:]) / 2) <= anchors[:, 4:] * (2.5 if dense else 0.5)).all()
 
 
 def test_mask_targets_show_the_mask_as_each_roi_sees_it(parts):
-    task = make_task(*planned(parts, "mask-rcnn")[:2])
+    task = build_model(*planned(parts, "mask-rcnn")[:2])
     mask = Mask.of(np.tril(np.ones((28, 28), bool)), 10, 20)
     targets = task.targets(
-        View(np.zeros((64, 64, 1), "f"), [Defect("stain", mask.box, mask)]), np.random.default_rng(0)
+        Example(np.zeros((64, 64, 1), "f"), [Defect("stain", mask.box, mask)]), np.random.default_rng(0)
     )
     rois, true = tf.constant([[[10, 20, 38, 48], [24, 20, 52, 48.0]]]), tf.constant([[mask.box] * 2], tf.float32)
     whole, shifted = task._mask_targets(rois, true, tf.constant(targets["mask"][None, [0, 0]])).numpy()[0] > 0.5

@@ -13,11 +13,11 @@ from tfdefect_cli.main import main
 from tiny import CLASSIFIER, planned
 
 import tfdefect
-from tfdefect.networks import NETWORKS
-from tfdefect.networks.weights import get_weights, inherit_weights
+from tfdefect.artifacts.run_folder import RunFolder
+from tfdefect.models.assembly import build_model
+from tfdefect.models.registry import NETWORKS
+from tfdefect.models.weights import get_weights, inherit_weights
 from tfdefect.synthetic import write_dataset
-from tfdefect.tasks import make_task
-from tfdefect.training.folder import RunFolder
 
 WITHOUT_TENSORFLOW = """
 import json, sys
@@ -107,7 +107,7 @@ def test_fine_tuning_adds_a_class_and_remembers_the_old_images(parts, tmp_path):
 @pytest.mark.parametrize(("model", "output"), [("attention-unet", "mask"), ("cs-model", "mask"), ("yolov3", "class8")])
 def test_a_new_class_leaves_the_old_outputs_as_they_were(parts, model, output):
     recipe, spec, _ = planned(parts, model)
-    old, x = make_task(recipe, spec).model, np.random.default_rng(0).random((2, 32, 32, 1), "f")
+    old, x = build_model(recipe, spec).network, np.random.default_rng(0).random((2, 32, 32, 1), "f")
     new = tfdefect.build_network(model, classes=3, **recipe.network)
     inherit_weights(new, get_weights(old), 2, 3)
     wanted = old(x)[output].numpy()

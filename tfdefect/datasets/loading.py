@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.terminal import printable
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset
 from tfdefect.datasets.survey import survey
-from tfdefect.errors import TfdefectError
-from tfdefect.terminal import printable
 
 LISTED = 30
 """How many problems of one kind a text lists. The JSON of `check` has them all."""

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import read_image
 from tfdefect.datasets import names
-from tfdefect.errors import TfdefectError
-from tfdefect.images import read_image
 
 _WORD = f"(?:{names.MASK_WORD.pattern}|ground_truth)"
 _AFFIX = re.compile(rf"[_\-. ]{_WORD}(?:[_\-]?\d{{1,2}})?(?=$| \()|^{_WORD}[_\-. ]")

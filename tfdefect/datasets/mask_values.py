@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tfdefect import images
+from tfdefect.core import images
+from tfdefect.core.defects import Mask
 from tfdefect.datasets.shapes import LabelError
-from tfdefect.defects import Mask
 
 WHITE = 255
 LARGEST_INDEX = 32

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.sample import Split
-from tfdefect.errors import TfdefectError
 
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(["train", "training", "trainval", "trainset", "训练集"], "train"),

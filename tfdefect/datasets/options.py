@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from tfdefect.errors import TfdefectError
+from tfdefect.core.errors import TfdefectError
 
 CLASS_OPTIONS = ("clean_class", "drop", "merge", "line_width")
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
+from tfdefect.core.images import SUFFIXES
 from tfdefect.datasets import names
 from tfdefect.datasets.mask_files import without_affix
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.sample import Split
 from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
-from tfdefect.images import SUFFIXES
 
 _PHOTO_AFFIX = re.compile(r"^(image|img)[_\-. ]|[_\-. ](image|img)$")
 

@@ -10,10 +10,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.progress import track
 from tfdefect.datasets.sample import Split
 from tfdefect.datasets.shapes import LabelError, Labels
-from tfdefect.errors import TfdefectError
-from tfdefect.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from tfdefect.defects import Defect, Mask
+from tfdefect.core.defects import Defect, Mask
 
 Split = Literal["train", "val", "test"]
 LabelKind = Literal["classes", "boxes", "masks", "instances"]
@@ -23,7 +23,7 @@ class Sample:
     bits: int
     """8 for uint8 pixels; for uint16, the bits that the largest value needs (9 to 16)."""
     digest: str
-    """`tfdefect.images.digest` of the pixels."""
+    """`tfdefect.core.images.digest` of the pixels."""
     split: Split
     defects: tuple[Defect, ...]
     """Empty for a clean image."""

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfdefect.defects import Box, Defect, Mask, runs
+from tfdefect.core.defects import Box, Defect, Mask, runs
 
 SLACK = 1.5
 """Pixels by which a shape may pass the image's edge without a warning, as tools round and count differently."""

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tfdefect import drawing, images
+from tfdefect.core import drawing, images
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.sample import Dataset, Sample
-from tfdefect.errors import TfdefectError
 
 MOST_IMAGES = 48
 LEAST_CELL, CELL = 160, 320

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Log, read_text
 from tfdefect.datasets.sample import Sample, Split
 from tfdefect.datasets.tree import Tree
-from tfdefect.errors import TfdefectError
 
 SHARES: dict[Split, float] = {"train": 0.70, "val": 0.15, "test": 0.15}
 ORDER = list(SHARES)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tfdefect.core.terminal import printable
 from tfdefect.datasets.loading import advice, list_problems
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.datasets.splits import ORDER
 from tfdefect.datasets.survey import survey
-from tfdefect.terminal import printable
 
 
 @dataclass(frozen=True)

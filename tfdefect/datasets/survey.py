@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfdefect import images
+from tfdefect.core import images
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
 from tfdefect.datasets.classes import settle_classes, settle_kind
 from tfdefect.datasets.duplicates import fingerprint, near_duplicates
@@ -20,7 +21,6 @@ from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.datasets.shapes import Labels
 from tfdefect.datasets.splits import ORDER, choose_splits, listed_splits
 from tfdefect.datasets.tree import Tree
-from tfdefect.errors import TfdefectError
 
 
 @dataclass(frozen=True)

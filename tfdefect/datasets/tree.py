@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tfdefect import images
+from tfdefect.core import images
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
 from tfdefect.datasets.mask_files import find_masks
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.sample import Split
-from tfdefect.errors import TfdefectError
 
 _NOT_DATA = re.compile(r"(?i)visuali[sz]ations?$|^overlays?$|^segmentation[\W_]*object")
 

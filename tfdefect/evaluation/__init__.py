@@ -1,10 +1,11 @@
 """Metrics, threshold calibration and reports. Nothing here needs TensorFlow."""
 
-from tfdefect.evaluation.calibration import fit_thresholds
-from tfdefect.evaluation.jobs import calibrate, evaluate
+from tfdefect.evaluation.calibration.fitting import fit_thresholds
+from tfdefect.evaluation.calibration.job import calibrate
+from tfdefect.evaluation.jobs import evaluate
+from tfdefect.evaluation.metrics.scores import quality, selection_score
 from tfdefect.evaluation.observation import Observation, observe
-from tfdefect.evaluation.report import write_report
-from tfdefect.evaluation.scores import quality, selection_score
+from tfdefect.evaluation.report.page import write_report
 from tfdefect.evaluation.summary import Evaluation, summarise
 
 __all__ = [

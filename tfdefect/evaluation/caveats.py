@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tfdefect.evaluation.calibration import CANNOT_PASS
+from tfdefect.artifacts.description import Spec
+from tfdefect.evaluation.calibration.fitting import CANNOT_PASS
+from tfdefect.evaluation.metrics.rates import counted, percent, too_few
 from tfdefect.evaluation.observation import Observation, all_classes
-from tfdefect.evaluation.rates import counted, percent, too_few
 from tfdefect.inspection import Rules, able_to_fail
-from tfdefect.inspection.result import Findings
-from tfdefect.spec import Spec
+from tfdefect.tasks.findings import Findings
 
 USUAL_ESCAPE_TARGET = 0.01
 

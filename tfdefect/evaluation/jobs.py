@@ -1,29 +1,23 @@
-"""Evaluating and calibrating a stored model on a labelled data set."""
+"""Evaluating a stored model on a labelled data set."""
 
 import logging
-from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
-from tfdefect import datasets, inspection
+from tfdefect import inspection
+from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Spec
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions, with_class_options
-from tfdefect.errors import TfdefectError
-from tfdefect.evaluation.calibration import CANNOT_PASS, check_aim, fit_thresholds
-from tfdefect.evaluation.observation import Observation, observe
-from tfdefect.evaluation.report import check_report_path, write_report
-from tfdefect.evaluation.selection import check_split, images_to_calibrate, images_to_score, read_despite_damage
+from tfdefect.evaluation.observation import observe
+from tfdefect.evaluation.report.page import check_report_path, write_report
+from tfdefect.evaluation.selection import check_split, images_to_score, read_despite_damage
 from tfdefect.evaluation.summary import Evaluation, summarise
-from tfdefect.inspection import Inspector, Rules, store
-from tfdefect.spec import Seen, Spec, Thresholds
-from tfdefect.training.folder import RunFolder
+from tfdefect.inspection import Inspector, Rules
 
 logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    model: store.Model | Inspector,
+    model: model_files.Model | Inspector,
     data: Path | str,
     split: str = "test",
     rules: Rules | Path | str | None = None,
@@ -35,10 +29,10 @@ def evaluate(
     check_split(split)
     if report is not None:
         check_report_path(Path(report))
-    spec = model.spec if isinstance(model, Inspector) else store.read_spec(model)
-    rules = _checked_rules(rules, spec)
+    spec = model.spec if isinstance(model, Inspector) else model_files.read_spec(model)
+    rules = checked_rules(rules, spec)
     dataset, unreadable = read_despite_damage(Path(data), with_class_options(options, spec.reading), split)
-    _log(dataset.notes)
+    log_notes(dataset.notes)
     samples, notes = images_to_score(dataset, spec.seen, split)
     if isinstance(model, Inspector):
         inspector, model = Inspector(spec, model.backend, rules or model.rules, threads or model.threads), ""
@@ -53,55 +47,7 @@ def evaluate(
     return evaluation
 
 
-def calibrate(
-    model: store.Model,
-    data: Path | str,
-    split: str = "val",
-    max_escape: float | None = None,
-    max_overkill: float | None = None,
-    *,
-    escape_cost: float = 5.0,
-    review: bool = False,
-    rules: Rules | Path | str | None = None,
-    options: DataOptions = DEFAULT_OPTIONS,
-    threads: int | None = None,
-    dry_run: bool = False,
-) -> Thresholds:
-    """Refit a model's thresholds and, unless `dry_run`, store them in it. Limits are shares: 0.01 is 1%.
-
-    Both limits together set a review band. `review` does so too, by taking 0 for a limit that is not given.
-    """
-    if review:
-        max_escape, max_overkill = max_escape or 0.0, max_overkill or 0.0
-    check_split(split)
-    check_aim(max_escape, max_overkill, escape_cost)
-    if store.is_url(model) and not dry_run:
-        raise TfdefectError(f"{model} is a server, which cannot be changed from here. Calibrate its SavedModel folder.")
-    spec = store.read_spec(model)
-    if not spec.knows_clean:
-        raise TfdefectError(f"{model} cannot be calibrated. {CANNOT_PASS}")
-    rules = _checked_rules(rules, spec)
-    dataset = datasets.load_dataset(data, with_class_options(options, spec.reading))
-    samples, notes = images_to_calibrate(dataset, spec.seen, split)
-    _log(dataset.notes + notes)
-    inspector = inspection.load(model, rules, threads)
-    ungated = msgspec.structs.replace(spec, gate=spec.gate and 0.0)  # or no threshold could fall below the gate
-    observations = observe(inspector.with_spec(ungated), samples)
-    _check_enough(observations, spec, max_escape, max_overkill)
-    fitted = fit_thresholds(observations, spec, max_escape, max_overkill, escape_cost, inspector.rules)
-    used = {each.sample.digest for each in observations if each.trusted} - set(spec.seen.tuned)
-    spec = msgspec.structs.replace(
-        spec.with_thresholds(fitted), seen=Seen(spec.seen.trained, spec.seen.tuned + sorted(used))
-    )
-    if not dry_run:
-        kind, path = store.locate(model)
-        with RunFolder(path).locked() if kind == "run" else nullcontext():
-            store.write_spec(model, spec)
-    _log_effect(observations, inspector.with_spec(spec))
-    return fitted
-
-
-def _checked_rules(rules: Rules | Path | str | None, spec: Spec) -> Rules | None:
+def checked_rules(rules: Rules | Path | str | None, spec: Spec) -> Rules | None:
     """Before the images are read and the network is loaded, which take time."""
     if isinstance(rules, str | Path):
         rules = inspection.read_rules(rules)
@@ -110,37 +56,7 @@ def _checked_rules(rules: Rules | Path | str | None, spec: Spec) -> Rules | None
     return rules
 
 
-def _log(notes: list[str]) -> None:
+def log_notes(notes: list[str]) -> None:
     for note in notes:
         if "with seed" not in note:  # a drawn split plays no part here
             logger.info(note)
-
-
-def _check_enough(
-    observations: list[Observation], spec: Spec, max_escape: float | None, max_overkill: float | None
-) -> None:
-    """Refuse where the images cannot say anything about the aim, so that the model stays as it is."""
-    sides = {each.defective for each in observations if each.trusted}
-    if not sides:
-        why = f"no image could be used. The first: {'; '.join(observations[0].result.reasons)}"
-    elif True not in sides and (max_escape is not None or max_overkill is None):
-        why = "there are no defective images, so escapes are unknown. Add some, or give --max-overkill alone."
-    elif False not in sides and (max_overkill is not None or (max_escape is None and spec.task == "classify")):
-        why = "there are no clean images, so overkill is unknown. Add some, or give --max-escape alone."
-    else:
-        return
-    raise TfdefectError(f"The thresholds could not be calibrated, and are unchanged: {why}")
-
-
-def _log_effect(observations: list[Observation], inspector: Inspector) -> None:
-    rejudged = [
-        replace(each, result=inspector.judge(each.result.findings)) if each.result.findings else each
-        for each in observations
-    ]
-    for when, outcome in ("Before", observations), ("After", rejudged):
-        bad, good = ([each.result.verdict for each in outcome if each.defective == side] for side in (True, False))
-        logger.info(
-            f"{when}: {bad.count('pass')} of {len(bad)} defective images pass, {good.count('fail')} of {len(good)} "
-            f"clean ones fail, and {(bad + good).count('review')} go to review."
-        )
-    logger.info("These images chose the thresholds, so that is optimistic. Check on others with `tfdefect evaluate`.")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from tfdefect.core.defects import Defect, Mask
+from tfdefect.core.progress import track
 from tfdefect.datasets.sample import Sample
-from tfdefect.defects import Defect, Mask
 from tfdefect.inspection import Inspector
 from tfdefect.inspection.result import Result
-from tfdefect.progress import track
 
 MANY_IMAGES = 500
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tfdefect.artifacts.description import Seen
+from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import DataOptions, Dataset, Sample, load_dataset
 from tfdefect.datasets.survey import survey
 from tfdefect.datasets.tree import Tree
-from tfdefect.errors import TfdefectError
-from tfdefect.evaluation.rates import counted
-from tfdefect.spec import Seen
+from tfdefect.evaluation.metrics.rates import counted
 
 SPLITS = ("test", "val", "train", "all")
 

@@ -5,17 +5,17 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from tfdefect.evaluation.average_precision import Precisions, average_precision
+from tfdefect.artifacts.description import Spec
+from tfdefect.evaluation.calibration.strengths import rules_in_force
 from tfdefect.evaluation.caveats import caveats, seen_notes
-from tfdefect.evaluation.confusion import Confusion, image_confusion, pixel_confusion
+from tfdefect.evaluation.metrics.average_precision import Precisions, average_precision
+from tfdefect.evaluation.metrics.confusion import Confusion, image_confusion, pixel_confusion
+from tfdefect.evaluation.metrics.rates import ratio
+from tfdefect.evaluation.metrics.scores import image_auroc
+from tfdefect.evaluation.metrics.verdicts import Outcomes
 from tfdefect.evaluation.observation import Observation, labelled_with
-from tfdefect.evaluation.rates import ratio
-from tfdefect.evaluation.scores import image_auroc
-from tfdefect.evaluation.strengths import rules_in_force
 from tfdefect.evaluation.text import as_text
-from tfdefect.evaluation.verdicts import Outcomes
 from tfdefect.inspection import Rules
-from tfdefect.spec import Spec
 
 HEADLINES = {"mask_map50": "mask mAP50", "map50": "mAP50", "miou": "mIoU", "accuracy": "accuracy"}
 """The first that an evaluation has is its quality."""

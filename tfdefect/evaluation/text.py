@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from tfdefect.evaluation.rates import counted, percent
-from tfdefect.spec import Thresholds
-from tfdefect.terminal import layout, printable
+from tfdefect.artifacts.description import Thresholds
+from tfdefect.core.terminal import layout, printable
+from tfdefect.evaluation.metrics.rates import counted, percent
 
 Table = list[list[str]]
 """The first row is the heading."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfdefect.core.terminal import layout
 from tfdefect.datasets.sample import Sample
 from tfdefect.evaluation import Observation, observe, quality
 from tfdefect.inspection import Inspector, benchmark
-from tfdefect.terminal import layout
 
 SCAN_SECONDS = 3.0
 SMALL_SPLIT = 200

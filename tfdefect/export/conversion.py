@@ -8,19 +8,19 @@ import tensorflow as tf
 from tensorflow.lite.python.convert import mlir_quantize
 from tensorflow.lite.tools import flatbuffer_utils
 
+from tfdefect.core.runtime import quiet
 from tfdefect.layers.precision import FLOAT_SCOPE
-from tfdefect.runtime import quiet
-from tfdefect.tasks.task import Task, trace
+from tfdefect.models.model import Model, trace
 
 
-def trackable(task: Task) -> tf.Module:
+def trackable(task: Model) -> tf.Module:
     """The variables alone: a SavedModel needs to own them, and has no use for the layers."""
     module = tf.Module()
-    module.weights = [weight.value for weight in task.model.weights]
+    module.weights = [weight.value for weight in task.network.weights]
     return module
 
 
-def convert(task: Task, precision: str, images: Sequence[np.ndarray] = ()) -> bytes:
+def convert(task: Model, precision: str, images: Sequence[np.ndarray] = ()) -> bytes:
     """One signature per stage. For int8 the result is still float, with each tensor's range on `images` noted."""
 
     def examples() -> Iterator[tuple[str, dict[str, np.ndarray]]]:

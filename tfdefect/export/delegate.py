@@ -5,7 +5,7 @@ from collections import Counter
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.lite.tools import flatbuffer_utils
 
-from tfdefect.runtime import quiet
+from tfdefect.core.runtime import quiet
 
 
 def outside_xnnpack(flatbuffer: bytes) -> Counter[str]:

@@ -4,14 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
-from tfdefect.errors import TfdefectError
+from tfdefect.artifacts.run_folder import SAVED_MODELS
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.files import atomic
 from tfdefect.export.comparison import Exported, Trial, shortfall
+from tfdefect.export.savedmodel_backend import SavedModelBackend
 from tfdefect.export.source import open_source
-from tfdefect.files import atomic
 from tfdefect.inspection import Inspector, Rules
-from tfdefect.inspection.backends.run import TaskBackend, load_task
-from tfdefect.inspection.backends.savedmodel import SavedModelBackend
-from tfdefect.training.folder import SAVED_MODELS
+from tfdefect.models.backend import KerasBackend, load_model
 
 
 def export_savedmodel(
@@ -27,7 +27,7 @@ def export_savedmodel(
     if parent.is_file() or (parent / "saved_model.pb").exists():
         raise TfdefectError(f"{parent} cannot hold numbered versions. Give --out a model's folder, not a version's.")
     source = open_source(run, data, rules, needs_images=False)
-    task = load_task(source.folder)
+    task = load_model(source.folder)
     from tfdefect.export.signatures import write_saved_model
 
     versions = [int(each.name) for each in parent.glob("*") if each.name.isdecimal()]
@@ -36,7 +36,7 @@ def export_savedmodel(
         write_saved_model(task, source.spec, draft)
         if not source.validation:
             return Exported(path, notes=serving_commands(parent))
-        original = Trial.of(Inspector(source.spec, TaskBackend(task)), source.validation)
+        original = Trial.of(Inspector(source.spec, KerasBackend(task)), source.validation)
         export = Trial.of(Inspector(source.spec, SavedModelBackend(draft)), source.validation)
         if fault := shortfall(original, export, max_loss):
             raise TfdefectError(f"The SavedModel {fault} on the validation images, so nothing was written.")

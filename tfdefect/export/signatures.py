@@ -7,17 +7,18 @@ import cv2
 import numpy as np
 import tensorflow as tf
 
+from tfdefect.artifacts.description import Input, Spec, encode_spec
+from tfdefect.core.files import SPEC_FILE
+from tfdefect.core.runtime import quiet
 from tfdefect.export.conversion import save, trackable
 from tfdefect.inspection.frames import GREATEST_SHRINK
-from tfdefect.runtime import quiet
-from tfdefect.spec import SPEC_FILE, Input, Spec, encode_spec
-from tfdefect.tasks.task import Task, Tensors
+from tfdefect.models.model import Model, Tensors
 
 GREY_WEIGHTS = (0.299, 0.587, 0.114)
 """Those that the host uses."""
 
 
-def write_saved_model(task: Task, spec: Spec, folder: Path) -> None:
+def write_saved_model(task: Model, spec: Spec, folder: Path) -> None:
     size, module = spec.input, trackable(task)
     shape = size.height, size.width, size.channels
     pixel_type = tf.uint8 if size.bits == 8 else tf.int32  # the REST API has no uint16
@@ -51,7 +52,7 @@ def write_saved_model(task: Task, spec: Spec, folder: Path) -> None:
             records.write(_prediction_log(signature, name, tensor.SerializeToString()))
 
 
-def _finished(task: Task, spec: Spec, images: tf.Tensor) -> Tensors:
+def _finished(task: Model, spec: Spec, images: tf.Tensor) -> Tensors:
     """The back ends' outputs and, for a segmenter, the `mask` and `scores` that a plain client wants."""
     stages, size = task.stages(), spec.input
     if spec.task != "segment":

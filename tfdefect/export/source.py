@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
+from tfdefect.artifacts.description import Spec
+from tfdefect.artifacts.run_folder import RunFolder
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.runtime import require_tensorflow
 from tfdefect.datasets import load_dataset
 from tfdefect.datasets.sample import Sample
-from tfdefect.errors import TfdefectError
 from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
-from tfdefect.recipes import Recipe
-from tfdefect.runtime import require_tensorflow
-from tfdefect.spec import Spec
-from tfdefect.training.folder import RunFolder
+from tfdefect.models.recipe import Recipe, stored_recipe
 
 logger = logging.getLogger(__name__)
 MOST_COMPARED = 1000
@@ -54,7 +54,7 @@ def open_source(
 ) -> Source:
     require_tensorflow("Exporting")
     folder = RunFolder(run)
-    spec, recipe = folder.spec(), folder.recipe()
+    spec, recipe = folder.spec(), stored_recipe(folder)
     if rules is not None:
         rules = rules if isinstance(rules, Rules) else read_rules(rules)
         rules.check(spec)

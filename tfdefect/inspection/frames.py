@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from tfdefect.errors import TfdefectError
-from tfdefect.spec import Input
+from tfdefect.artifacts.description import Input
+from tfdefect.core.errors import TfdefectError
 
 GREATEST_SHRINK = 3
 """A whole-image model refuses an image with a side more than this many times that of its training images."""

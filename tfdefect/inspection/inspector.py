@@ -9,21 +9,20 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from tfdefect import images
-from tfdefect.errors import TfdefectError
+from tfdefect.artifacts.description import Spec
+from tfdefect.core import images
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.threads import batched, cores, ordered_map
 from tfdefect.inspection import frames
 from tfdefect.inspection.backends import Backend
-from tfdefect.inspection.boxes import find_boxes
-from tfdefect.inspection.camera import camera_doubts
-from tfdefect.inspection.classes import find_class
-from tfdefect.inspection.judgement import Judgement
-from tfdefect.inspection.judging import Judge
-from tfdefect.inspection.network import Outputs, View, run_frames, run_tiles
-from tfdefect.inspection.parallel import batched, cores, ordered_map
-from tfdefect.inspection.result import Findings
-from tfdefect.inspection.rules import Rules, parse_rules
-from tfdefect.inspection.segments import find_segments
-from tfdefect.spec import Spec
+from tfdefect.inspection.frame_check import camera_doubts
+from tfdefect.inspection.result import Result
+from tfdefect.inspection.rules.judge import Judge
+from tfdefect.inspection.rules.rule_file import Rules, parse_rules
+from tfdefect.inspection.tiling import run_frames, run_tiles
+from tfdefect.tasks import TASKS
+from tfdefect.tasks.findings import Findings
+from tfdefect.tasks.outputs import Outputs, Tile
 
 Image = str | PathLike[str] | np.ndarray
 """A file, or its pixels: uint8 or uint16, grey or RGB."""
@@ -58,19 +57,19 @@ class Inspector:
         """What the network sees, before any threshold or rule. Raises TfdefectError if it cannot look."""
         return self._find(self._prepare(pixels))
 
-    def judge(self, findings: Findings, image: str = "", min_score: float | None = None) -> Judgement:
+    def judge(self, findings: Findings, image: str = "", min_score: float | None = None) -> Result:
         """`min_score` lists weaker defects too, and never changes the verdict."""
         return self._judge(findings, image, min_score)
 
-    def inspect(self, image: Image, min_score: float | None = None) -> Judgement:
+    def inspect(self, image: Image, min_score: float | None = None) -> Result:
         """Never raises for a bad image or a failed back end: the verdict is then `error`."""
         return self._finish(*self._open(image), min_score)
 
-    def inspect_all(self, paths: Iterable[Image], min_score: float | None = None) -> Iterator[Judgement]:
+    def inspect_all(self, paths: Iterable[Image], min_score: float | None = None) -> Iterator[Result]:
         """Results in order, while the next few images are decoded."""
         if self.spec.input.tiled:  # a scan's tiles keep the cores busy, and it may fill much of the memory
 
-            def start(image: Image) -> tuple[str, _Frame | Judgement]:
+            def start(image: Image) -> tuple[str, _Frame | Result]:
                 name, frame = self._open(image)
                 small = isinstance(frame, _Frame) and frame.width * frame.height <= FEW_TILES * tile
                 return name, self._finish(name, frame, min_score) if small and self.backend.workers > 1 else frame
@@ -82,7 +81,7 @@ class Inspector:
                 yield result
         elif self.backend.workers > 1:
 
-            def work(batch: list[Image]) -> list[Judgement]:
+            def work(batch: list[Image]) -> list[Result]:
                 return self._finish_batch([self._open(image) for image in batch], min_score)
 
             for results in ordered_map(work, batched(paths, self.backend.batch), self.backend.workers):
@@ -92,7 +91,7 @@ class Inspector:
             for batch in batched(opened, self.backend.batch):
                 yield from self._finish_batch(batch, min_score)
 
-    def _open(self, image: Image) -> tuple[str, _Frame | Judgement]:
+    def _open(self, image: Image) -> tuple[str, _Frame | Result]:
         name = "" if isinstance(image, np.ndarray) else str(image)
         try:
             return name, self._prepare(image if isinstance(image, np.ndarray) else images.read_image(Path(image)))
@@ -110,31 +109,26 @@ class Inspector:
 
     def _find(self, frame: _Frame, outputs: Outputs | None = None) -> Findings:
         spec, width, height = self._running, frame.width, frame.height
-        views: Iterable[View]
+        views: Iterable[Tile]
         if spec.input.tiled:
             views = run_tiles(self.backend, spec, frame.pixels)
         else:
             whole = 0, 0, width, height
-            views = [View(whole, whole, outputs or run_frames(self.backend, spec, [frame.pixels])[0])]
-        if spec.task == "classify":
-            findings = find_class(views, spec, width, height, self._judge.review)
-        elif spec.task == "segment":
-            findings = find_segments(views, spec, width, height)
-        else:
-            findings = find_boxes(views, spec, width, height, min(self._judge.review.values()))
+            views = [Tile(whole, whole, outputs or run_frames(self.backend, spec, [frame.pixels])[0])]
+        findings = TASKS[spec.task].decode(views, spec, width, height, self._judge.review)
         return replace(findings, doubts=frame.doubts) if frame.doubts else findings
 
     def _finish(
-        self, name: str, frame: _Frame | Judgement, min_score: float | None, outputs: Outputs | None = None
-    ) -> Judgement:
-        if isinstance(frame, Judgement):
+        self, name: str, frame: _Frame | Result, min_score: float | None, outputs: Outputs | None = None
+    ) -> Result:
+        if isinstance(frame, Result):
             return frame
         try:
             return self.judge(self._find(frame, outputs), name, min_score)
         except Exception as error:
             return self._judge.error(name, error)
 
-    def _finish_batch(self, batch: list[tuple[str, _Frame | Judgement]], min_score: float | None) -> list[Judgement]:
+    def _finish_batch(self, batch: list[tuple[str, _Frame | Result]], min_score: float | None) -> list[Result]:
         ready = {index: frame.pixels for index, (_, frame) in enumerate(batch) if isinstance(frame, _Frame)}
         outputs: dict[int, Outputs] = {}
         if len(ready) > 1:

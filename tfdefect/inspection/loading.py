@@ -4,15 +4,15 @@ from pathlib import Path
 
 import cv2
 
-from tfdefect.errors import TfdefectError
-from tfdefect.inspection import store
+from tfdefect.artifacts import model_files
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.runtime import require_tensorflow
 from tfdefect.inspection.backends import Backend
 from tfdefect.inspection.inspector import Inspector
-from tfdefect.inspection.rules import Rules, read_rules
-from tfdefect.runtime import require_tensorflow
+from tfdefect.inspection.rules.rule_file import Rules, read_rules
 
 
-def load(model: store.Model, rules: Rules | Path | str | None = None, threads: int | None = None) -> Inspector:
+def load(model: model_files.Model, rules: Rules | Path | str | None = None, threads: int | None = None) -> Inspector:
     """Load a run folder, a .tflite file, a SavedModel folder or its parent, or a TF Serving URL.
 
     `rules`, or the file that it names, replaces those stored in the model. `threads` defaults to every core.
@@ -23,29 +23,29 @@ def load(model: store.Model, rules: Rules | Path | str | None = None, threads: i
         if threads < 1:
             raise TfdefectError(f"threads must be at least 1; got {threads}.")
         cv2.setNumThreads(threads)
-    if store.is_url(model):
+    if model_files.is_url(model):
         from tfdefect.inspection.backends.serving import ServingBackend
 
         server = ServingBackend(str(model))
         return Inspector(server.spec, server, rules, threads)
-    kind, path = store.locate(model)
+    kind, path = model_files.locate(model)
     if kind == "tflite":
         from tfdefect.inspection.backends.litert import LiteRTBackend
 
-        flatbuffer, spec = store.unpack_tflite(path)
+        flatbuffer, spec = model_files.unpack_tflite(path)
         return Inspector(spec, LiteRTBackend(flatbuffer, threads), rules, threads)
 
-    spec = store.read_spec(path)
+    spec = model_files.read_spec(path)
     if rules is not None:
         rules.check(spec)  # before the seconds that TensorFlow takes to load
     require_tensorflow(f"The {'run folder' if kind == 'run' else 'SavedModel'} {path}")
     backend: Backend
     if kind == "run":
-        from tfdefect.inspection.backends.run import RunBackend
+        from tfdefect.models.backend import RunBackend
 
         backend = RunBackend(path, spec, threads)
     else:
-        from tfdefect.inspection.backends.savedmodel import SavedModelBackend
+        from tfdefect.export.savedmodel_backend import SavedModelBackend
 
         backend = SavedModelBackend(path, threads)
     return Inspector(spec, backend, rules, threads)

@@ -5,16 +5,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from tfdefect.errors import TfdefectError
-from tfdefect.images import find_images
+from tfdefect.artifacts.model_files import Model
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import find_images
+from tfdefect.core.progress import track
+from tfdefect.core.threads import ordered_map
 from tfdefect.inspection.backends.serving import ServerDownError
-from tfdefect.inspection.judgement import Judgement
 from tfdefect.inspection.loading import load
-from tfdefect.inspection.parallel import ordered_map
-from tfdefect.inspection.rules import Rules
-from tfdefect.inspection.store import Model
-from tfdefect.inspection.table import table_writer
-from tfdefect.progress import track
+from tfdefect.inspection.result import Result
+from tfdefect.inspection.rules.rule_file import Rules
+from tfdefect.inspection.writers.table import table_writer
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -35,7 +35,7 @@ def predict(
     masks: Path | str | None = None,
     overlays: Path | str | None = None,
     threads: int | None = None,
-) -> list[Judgement]:
+) -> list[Result]:
     """Inspect image files and folders, as `tfdefect predict` does. Each result's `as_json()` is its JSON line."""
     each = predict_each(
         model, images, rules=rules, min_score=min_score, csv=csv, masks=masks, overlays=overlays, threads=threads
@@ -45,7 +45,7 @@ def predict(
 
 def predict_each(
     model: Model, images: Paths, *, csv: Path | str | None = None, progress: bool = True, **options: Any
-) -> Iterator[Judgement]:
+) -> Iterator[Result]:
     """With the keywords of `predict`, yield each result once its pictures are written. The CSV appears at the end."""
     paths = list_images(images)
     with table_writer(Path(csv)) if csv is not None else nullcontext() as add_row:
@@ -65,16 +65,16 @@ def _results(
     min_score: float | None = None,
     masks: Path | str | None = None,
     overlays: Path | str | None = None,
-) -> Iterator[Judgement]:
+) -> Iterator[Result]:
     try:
         inspector = load(model, rules, threads)
     except ServerDownError as error:
-        return iter([Judgement(str(path), "error", (str(error),), "") for path in paths])
+        return iter([Result(str(path), "error", (str(error),), "") for path in paths])
     folders = {kind: Path(folder) for kind, folder in (("mask", masks), ("overlay", overlays)) if folder is not None}
     if not folders:
         return inspector.inspect_all(paths, min_score)
 
-    from tfdefect.inspection.pictures import Pictures, source_mark
+    from tfdefect.inspection.writers.pictures import Pictures, source_mark
 
     spec = inspector.spec
     if "mask" in folders and spec.task in ("classify", "detect"):
@@ -84,7 +84,7 @@ def _results(
     paths = [p for p in paths if not (any(map(p.absolute().is_relative_to, outputs)) and source_mark(p))] or paths
     writers = [Pictures(kind, folder, paths, spec.classes) for kind, folder in folders.items()]
 
-    def write(result: Judgement) -> Judgement:
+    def write(result: Result) -> Result:
         for writer in writers:
             writer.write(result)
         return result

@@ -1,31 +1,18 @@
 """What inspecting one image gives."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from tfdefect.defects import Defect
+from tfdefect.core.defects import Defect, Mask
+from tfdefect.core.terminal import printable
+from tfdefect.inspection.rules.measure import Size
+from tfdefect.tasks.findings import Findings
 
 Verdict = Literal["pass", "fail", "review", "error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    """What the network saw in one image, before any threshold or rule."""
-
-    width: int
-    height: int
-    score: float
-    """How likely the image is to be defective."""
-    defects: tuple[Defect, ...]
-    """Every candidate, however weak, strongest first. A classifier gives one: its likeliest defect class."""
-    doubts: tuple[str, ...] = ()
-    """Why the frame is unlike the training images, if it is."""
-    class_scores: dict[str, float] = field(default_factory=dict)
-    """A classifier's probability of each defect class; what is left to 1 is that of a clean part."""
-    heat: np.ndarray | None = None
-    """A classifier's coarse map, 0 to 1, of where it saw its defect; it covers the whole image."""
+COLUMNS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,3 +26,83 @@ class Result:
     """The defects that reach a threshold, and weaker ones if a least score was asked for."""
     findings: Findings | None = None
     """None if the verdict is `error`."""
+    pixel: tuple[float, float] | None = None
+    """A pixel's sides in millimetres, x first, if the rules give them."""
+
+    def as_json(self) -> dict[str, Any]:
+        """The line that `tfdefect predict --json` prints."""
+        findings = self.findings
+        line: dict[str, Any] = {
+            "image": self.image,
+            "width": findings and findings.width,
+            "height": findings and findings.height,
+            "verdict": self.verdict,
+            "score": findings and rounded(findings.score),
+            "reasons": list(self.reasons),
+            "inspector": self.inspector,
+            "defects": [self._defect(defect, findings) for defect in self.defects] if findings else [],
+        }
+        if findings and findings.class_scores:
+            line["label"] = self.label
+            line["class_scores"] = {label: rounded(score) for label, score in findings.class_scores.items()}
+        return line
+
+    def as_text(self) -> str:
+        """The image and the reasons on one line, with nothing in it that a terminal would obey."""
+        details = "; ".join(self.reasons)
+        if self.defects and self.verdict == "pass":
+            found = Counter(defect.label for defect in self.defects)
+            details = "tolerated: " + ", ".join(f"{count} {label}" for label, count in found.items())
+        return printable(f"{self.image}  {details}".rstrip())
+
+    @property
+    def label(self) -> str | None:
+        """A classifier's likeliest class, or None if that is the clean one."""
+        scores = self.findings.class_scores if self.findings else {}
+        top = max(scores, key=scores.__getitem__, default=None)
+        return top if top is not None and scores[top] >= 1 - sum(scores.values()) else None
+
+    def _sizes(self, mask: Mask) -> dict[str, float]:
+        size = Size(mask)
+        sizes = {"area_px": mask.area, "length_px": round(size.length, 1), "width_px": round(size.width, 1)}
+        if self.pixel:
+            size = Size(mask, self.pixel)
+            sizes |= {
+                "area_mm2": rounded(size.area),
+                "length_mm": rounded(size.length),
+                "width_mm": rounded(size.width),
+            }
+        return sizes
+
+    def _defect(self, defect: Defect, findings: Findings) -> dict[str, Any]:
+        entry: dict[str, Any] = {"label": defect.label, "score": rounded(defect.score)}
+        if defect.box is not None:
+            entry["box"] = [round(edge, 2) for edge in defect.box]
+        if defect.mask is not None:
+            entry |= self._sizes(defect.mask)
+            size = [findings.height, findings.width]
+            entry["mask"] = {"size": size, "counts": coco_counts(defect.mask, *size)}
+        return entry
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def coco_counts(mask: Mask, height: int, width: int) -> str:
+    """COCO's compressed run lengths. pycocotools would need an array of the whole image for each defect."""
+    pixels, edges = mask.pixels, [np.zeros(0, np.int64)]
+    for start in range(0, mask.width, COLUMNS_AT_ONCE):
+        column, row = np.diff(pixels[:, start : start + COLUMNS_AT_ONCE].T, prepend=False, append=False).nonzero()
+        edges.append((mask.x + start + column).astype(np.int64) * height + mask.y + row)
+    # A run that goes on from the foot of one column into the head of the next has no edge there.
+    places, times = np.unique(np.concatenate(edges), return_counts=True)
+    counts = np.diff(places[(times == 1) & (places < height * width)], prepend=0, append=height * width)
+    counts[3:] -= counts[1:-2].copy()
+    text = bytearray()
+    for value in counts.tolist():
+        while not -16 <= value < 16:
+            text.append(48 + (value & 31 | 32))
+            value >>= 5
+        text.append(48 + (value & 31))
+    return text.decode()

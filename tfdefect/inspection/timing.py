@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tfdefect.errors import TfdefectError
-from tfdefect.images import read_image
+from tfdefect.artifacts.model_files import Model
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import read_image
+from tfdefect.core.progress import progress_bar
 from tfdefect.inspection.backends import Backend
 from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.loading import load
 from tfdefect.inspection.predicting import Paths, list_images
-from tfdefect.inspection.rules import Rules
-from tfdefect.inspection.store import Model
-from tfdefect.progress import progress_bar
+from tfdefect.inspection.rules.rule_file import Rules
 
 MOST_IMAGES = 200
 MOST_BYTES = 200e6

@@ -1,16 +1,37 @@
-"""What a network is trained to do: its targets, its losses, and the decoding of its raw outputs."""
+"""The host's side of each task: its outputs, its decoder, and what it can measure. Needs no TensorFlow."""
 
-from tfdefect.recipes import Recipe
-from tfdefect.spec import Spec
-from tfdefect.tasks.classify import Classify
-from tfdefect.tasks.detect import Detect
-from tfdefect.tasks.instances import Instances
-from tfdefect.tasks.segment import Segment
+from tfdefect.tasks.classes import find_class
+from tfdefect.tasks.detections import find_boxes
+from tfdefect.tasks.segments import find_segments
 from tfdefect.tasks.task import Task
 
-TASKS: dict[str, type[Task]] = {"classify": Classify, "segment": Segment, "detect": Detect, "instances": Instances}
-
-
-def make_task(recipe: Recipe, spec: Spec) -> Task:
-    """Build the recipe's network, with fresh weights, inside its task."""
-    return TASKS[spec.task](recipe, spec)
+TASKS = {
+    "classify": Task(
+        outputs=("scores",), decode=find_class, labels=("classes", "boxes", "masks", "instances"), headline="accuracy"
+    ),
+    "segment": Task(
+        outputs=("probabilities",),
+        decode=find_segments,
+        labels=("masks", "instances"),
+        shapes=("box", "mask"),
+        headline="miou",
+    ),
+    "detect": Task(
+        outputs=("boxes", "scores", "classes"),
+        decode=find_boxes,
+        labels=("boxes", "masks", "instances"),
+        shapes=("box",),
+        ranked=True,
+        headline="map50",
+        least_side=6.0,
+    ),
+    "instances": Task(
+        outputs=("boxes", "scores", "classes", "masks"),
+        decode=find_boxes,
+        labels=("masks", "instances"),
+        shapes=("box", "mask"),
+        ranked=True,
+        headline="mask_map50",
+        least_side=5.0,
+    ),
+}

@@ -1,70 +1,30 @@
-"""What the training loop, the back ends and the exports need of any network."""
+"""What the host needs to know of a kind of network."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
-import keras
-import numpy as np
-import tensorflow as tf
+from tfdefect.artifacts.description import Spec
+from tfdefect.tasks.findings import Findings
+from tfdefect.tasks.outputs import Tile
 
-from tfdefect.layers import Normalise
-from tfdefect.layers.precision import float_scope
-from tfdefect.networks import builder
-from tfdefect.pipeline.augment import View
-from tfdefect.recipes import Recipe
-from tfdefect.spec import Spec
-
-Tensors = dict[str, tf.Tensor]
-Stage = Callable[[tf.Tensor], Tensors]
+Shape = Literal["box", "mask"]
+Decoder = Callable[[Iterable[Tile], Spec, int, int, Mapping[str, float]], Findings]
+"""From an image's tiles, the description, its width and height, and each class's least score that has an effect."""
 
 
-class Task(ABC):
-    ragged: tuple[str, ...] = ()
-    """Targets whose first axis differs between images; a batch pads them with zeros."""
-
-    def __init__(self, recipe: Recipe, spec: Spec) -> None:
-        self.recipe, self.spec, self.weights = recipe, spec, recipe.loss
-        self.model: keras.Model = builder(recipe.model)(spec.input.channels, len(spec.classes), **recipe.network)
-        self.normalise = Normalise(
-            recipe.input.mean, recipe.input.deviation, recipe.input.normalise, recipe.input.median
-        )
-
-    def run(self, images: tf.Tensor, training: bool = False, part: str = "") -> Any:
-        """The raw outputs, in float32, of the network or of one named part of it."""
-        with float_scope():
-            images = tf.cast(images, tf.float32)
-        model = self.model.get_layer(part) if part else self.model
-        return as_float(model(self.normalise(images), training=training))
-
-    def boxes_and_labels(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        boxes = np.array([defect.box for defect in view.defects], np.float32).reshape(-1, 4)
-        return boxes, np.array([self.spec.classes.index(defect.label) for defect in view.defects], np.int32)
-
-    def stages(self) -> dict[str, Stage]:
-        """The functions that a back end runs, as `tfdefect.inspection.backends` describes them."""
-        return {"inspect": self.inspect}
-
-    def image_spec(self, batch: int | None) -> tf.TensorSpec:
-        size = self.spec.input
-        dtype = tf.uint8 if size.bits == 8 else tf.uint16
-        return tf.TensorSpec((batch, size.height, size.width, size.channels), dtype, "image")
-
-    @abstractmethod
-    def targets(self, view: View, rng: np.random.Generator) -> dict[str, np.ndarray]: ...
-
-    @abstractmethod
-    def losses(self, batch: Tensors) -> Tensors:
-        """Named and weighted scalars; training minimises their sum."""
-
-    @abstractmethod
-    def inspect(self, images: tf.Tensor) -> Tensors: ...
-
-
-def as_float(outputs: Any) -> Any:
-    return tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), outputs)
-
-
-def trace(stage: Stage, image: tf.TensorSpec) -> Callable[..., Tensors]:
-    """A stage as a graph whose one input is named `image`."""
-    return tf.function(lambda image: stage(image), autograph=False).get_concrete_function(image)
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    outputs: tuple[str, ...]
+    """What the stage `inspect` must give."""
+    decode: Decoder
+    labels: tuple[str, ...]
+    """The kinds of label that it learns from, the poorest first."""
+    shapes: tuple[Shape, ...] = ()
+    """What its defects have. Regions and counts need a box, and size limits a mask."""
+    ranked: bool = False
+    """Whether its candidates overlap and are scored by rank, as in AP; else each pixel or image has one answer."""
+    headline: str
+    """The key of its leading score in an evaluation."""
+    least_side: float = 4.0
+    """The side in input pixels that four defects in five must keep when an image shrinks."""

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tfdefect.errors import TfdefectError
-from tfdefect.networks import MOBILENET
-from tfdefect.recipes import Recipe
+from tfdefect.core.errors import TfdefectError
+from tfdefect.models.recipe import Recipe
+from tfdefect.models.registry import MOBILENET
 
 
 def cluster() -> tuple[int, bool]:

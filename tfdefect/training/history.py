@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfdefect.files import atomic
+from tfdefect.core.files import atomic
 
 POSITION = ("step", "epoch", "seconds", "step_seconds", "wait_seconds")
 

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdefect.errors import TfdefectError
-from tfdefect.networks.weights import freeze_encoder, leaves, named_weights
-from tfdefect.pipeline.batches import batch_stream
-from tfdefect.pipeline.views import Views
-from tfdefect.recipes import Recipe
-from tfdefect.spec import Spec
-from tfdefect.tasks import make_task
-from tfdefect.tasks.task import Tensors
+from tfdefect.artifacts.description import Spec
+from tfdefect.core.errors import TfdefectError
+from tfdefect.models.assembly import build_model
+from tfdefect.models.model import Tensors
+from tfdefect.models.recipe import Recipe
+from tfdefect.models.weights import freeze_encoder, leaves, named_weights
 from tfdefect.training import hardware
+from tfdefect.training.data.batches import batch_stream
+from tfdefect.training.data.sampling import Sampler
 from tfdefect.training.optimiser import Optimiser, learning_rate
 
 
@@ -30,8 +30,8 @@ class Learner:
         keras.config.set_dtype_policy(self.policy)
         try:
             with self.strategy.scope():
-                self.task = make_task(recipe, spec)
-                model = self.task.model
+                self.task = build_model(recipe, spec)
+                model = self.task.network
                 freeze_encoder(model, recipe.train.frozen_stages if pretrained else 0)
                 self.optimiser = Optimiser(named_weights(model), recipe.train, pretrained)
         except (ValueError, IndexError, TypeError, ZeroDivisionError) as error:
@@ -49,7 +49,7 @@ class Learner:
         )
         self._step = tf.function(self._distributed_step, autograph=False, reduce_retracing=True)
 
-    def batches(self, views: Views, first_step: int) -> Iterator:
+    def batches(self, views: Sampler, first_step: int) -> Iterator:
         return iter(self.strategy.distribute_datasets_from_function(batch_stream(views, self.task, first_step)))
 
     def step(self, batches: Iterator, number: int, progress: float) -> tuple[dict[str, float], float]:

@@ -12,17 +12,17 @@ from contextlib import contextmanager
 import msgspec
 import numpy as np
 
+from tfdefect.artifacts.run_folder import RunFolder, pack_arrays, read_arrays
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.files import write_bytes
+from tfdefect.core.progress import progress_bar
 from tfdefect.datasets.sample import Sample
-from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import Observation, observe, quality, selection_score
-from tfdefect.files import write_bytes
 from tfdefect.inspection import Inspector
-from tfdefect.inspection.backends.run import TaskBackend
-from tfdefect.networks.weights import get_weights, set_weights
-from tfdefect.pipeline.views import Views
-from tfdefect.progress import progress_bar
-from tfdefect.tasks import make_task
-from tfdefect.training.folder import RunFolder, pack_arrays, read_arrays
+from tfdefect.models.assembly import build_model
+from tfdefect.models.backend import KerasBackend
+from tfdefect.models.weights import get_weights, set_weights
+from tfdefect.training.data.sampling import Sampler
 from tfdefect.training.history import History
 from tfdefect.training.learner import Learner
 from tfdefect.training.schedule import ClockSchedule, StepSchedule
@@ -43,13 +43,13 @@ class Position(msgspec.Struct):
 class Loop:
     """Trains, validates and checkpoints. Without `writes`, as on all machines but the first, it only trains."""
 
-    def __init__(self, learner: Learner, views: Views, folder: RunFolder, writes: bool) -> None:
+    def __init__(self, learner: Learner, views: Sampler, folder: RunFolder, writes: bool) -> None:
         self.learner, self.views, self.folder, self.writes = learner, views, folder, writes
         self.recipe, self.position = views.recipe, Position()
         self.best: dict[str, np.ndarray] = {}
         self.best_observations: list[Observation] = []
         # Validation runs a plain float32 copy, just as a reloaded run or an export will.
-        self.backend = TaskBackend(make_task(self.recipe, views.spec))
+        self.backend = KerasBackend(build_model(self.recipe, views.spec))
         self.inspector = Inspector(views.spec, self.backend)
         self.views_per_step = self.recipe.train.batch * learner.strategy.num_replicas_in_sync
         if folder.checkpoint_file.exists():
@@ -96,7 +96,7 @@ class Loop:
                     raise KeyboardInterrupt
         if history:
             history.plot()
-            set_weights(self.backend.task.model, self.best)
+            set_weights(self.backend.task.network, self.best)
 
     def _validate(
         self,
@@ -105,8 +105,8 @@ class Loop:
         history: History,
         losses: dict[str, float],
     ) -> str:
-        at, spec, weights = self.position, self.views.spec, get_weights(self.learner.task.model)
-        set_weights(self.backend.task.model, weights)
+        at, spec, weights = self.position, self.views.spec, get_weights(self.learner.task.network)
+        set_weights(self.backend.task.network, weights)
         self.backend.warm_up()
         start = time.monotonic()
         observations = observe(self.inspector, samples)

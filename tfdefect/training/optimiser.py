@@ -10,8 +10,8 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
-from tfdefect.networks.encoders import timm_name
-from tfdefect.recipes import TrainSettings
+from tfdefect.models.backbones.encoders import timm_name
+from tfdefect.models.recipe import TrainSettings
 
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 LARGEST_GRADIENT_NORM = 10.0

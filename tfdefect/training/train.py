@@ -10,15 +10,16 @@ from typing import Any
 
 import msgspec
 
+from tfdefect.artifacts.run_folder import SAVED_MODELS, Origin, RunFolder
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.runtime import load_tensorflow, require_tensorflow
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.sample import Dataset
-from tfdefect.errors import TfdefectError
 from tfdefect.evaluation import Evaluation
-from tfdefect.recipes import Recipe, merge, nest, read_toml
-from tfdefect.runtime import load_tensorflow, require_tensorflow
-from tfdefect.training import hardware, setup
-from tfdefect.training.folder import SAVED_MODELS, Origin, RunFolder
-from tfdefect.training.planning import choose_model
+from tfdefect.models.recipe import Recipe, merge, nest, read_toml
+from tfdefect.training import hardware
+from tfdefect.training.planning import preparation
+from tfdefect.training.planning.choices import choose_model
 
 logger = logging.getLogger(__name__)
 
@@ -67,12 +68,12 @@ def train(
         changes = merge(changes, {"epochs": 0} | more if "minutes" in more else more)  # or a stored count would win
     source = RunFolder(parent) if parent else None
     if source:
-        changes = setup.inherited(source, changes)
+        changes = preparation.inherited(source, changes)
 
     dataset, writes = None, hardware.cluster()[1]
     seen = source.spec().seen if source else None
     if out is None:
-        dataset = setup.read_data(data, changes, seen)
+        dataset = preparation.read_data(data, changes, seen)
         name = f"{dataset.root.resolve().name}-{changes.get('model') or choose_model(dataset)}"
         out = SAVED_MODELS / (f"{source.path.resolve().name}-tuned" if source else name)
     folder = RunFolder(out)
@@ -83,12 +84,12 @@ def train(
         if resuming := resume and folder.started:
             if writes:
                 stack.enter_context(folder.locked())
-            full, origin, dataset = setup.resumed(folder, {} if source else changes, data)
+            full, origin, dataset = preparation.resumed(folder, {} if source else changes, data)
         else:
             if writes:
                 folder.check_unused()
-            dataset = dataset or setup.read_data(data, changes, seen)
-            full, origin = setup.prepare(changes, data, dataset, source)
+            dataset = dataset or preparation.read_data(data, changes, seen)
+            full, origin = preparation.prepare(changes, data, dataset, source)
             if writes:
                 stack.enter_context(folder.locked())
                 folder.check_unused()
@@ -96,9 +97,9 @@ def train(
         try:
             _announce(full, origin, dataset)
             load_tensorflow(training=True)
-            from tfdefect.training.session import run_session
+            from tfdefect.training.fitting import fit_run
 
-            return Trained(folder.path, run_session(folder, full, origin, dataset, started, writes))
+            return Trained(folder.path, fit_run(folder, full, origin, dataset, started, writes))
         except BaseException:
             if writes and not resuming and not folder.checkpoint_file.exists() and not folder.finished:
                 folder.abandon()

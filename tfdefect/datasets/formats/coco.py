@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from tfdefect.core.defects import Mask, union
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
-from tfdefect.defects import Mask, union
 
 
 def find(tree: Tree) -> list[Path]:

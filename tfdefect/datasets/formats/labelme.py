@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from tfdefect.core.defects import Mask, union
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.shapes import LabelError, Labels, filled
 from tfdefect.datasets.tree import Tree
-from tfdefect.defects import Mask, union
 
 IGNORE = "__ignore__"
 

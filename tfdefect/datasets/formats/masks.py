@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tfdefect.core.defects import union
 from tfdefect.datasets import names
 from tfdefect.datasets.class_lists import read_class_list
 from tfdefect.datasets.folder_classes import FolderClasses
@@ -15,7 +16,6 @@ from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, in_threads, read_text
 from tfdefect.datasets.shapes import Labels, regions
 from tfdefect.datasets.tree import Tree
-from tfdefect.defects import union
 
 DEFAULT_CLASS = "defect"
 

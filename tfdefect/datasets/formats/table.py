@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tfdefect.core.images import SUFFIXES
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.sample import Split
 from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
-from tfdefect.images import SUFFIXES
 
 Row = dict[str, str]
 EDGES = ("xmin", "ymin", "xmax", "ymax")

@@ -6,9 +6,9 @@ from queue import Empty, SimpleQueue
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from tfdefect.errors import TfdefectError
-from tfdefect.inspection.parallel import cores, in_worker
-from tfdefect.runtime import quiet
+from tfdefect.core.errors import TfdefectError
+from tfdefect.core.runtime import quiet
+from tfdefect.core.threads import cores, in_worker
 
 
 class _Session:

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 
-from tfdefect.errors import TfdefectError
-from tfdefect.inspection.network import REQUIRED
-from tfdefect.spec import decode_spec
+from tfdefect.artifacts.description import decode_spec
+from tfdefect.core.errors import TfdefectError
+from tfdefect.tasks import TASKS
 
 TIMEOUT_SECONDS = 20.0
 PAUSES = (0.2, 1.0)
@@ -64,7 +64,7 @@ class ServingBackend:
         files = [cv2.imencode(".png", image[:, :, ::-1])[1].tobytes() for image in images]
         inputs = {"image_bytes": [{"b64": base64.b64encode(file).decode()} for file in files]}
         outputs = self._request(self._predict, {"signature_name": "encoded", "inputs": inputs})["outputs"]
-        names = REQUIRED[self.spec.task]
+        names = TASKS[self.spec.task].outputs
         if not isinstance(outputs, dict):  # the server leaves out the name of a sole output
             outputs = {names[0]: outputs}
         return {name: np.array(outputs[name], np.float32) for name in (*names, "heat", "defective") if name in outputs}

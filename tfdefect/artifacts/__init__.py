@@ -1,0 +1,1 @@
+"""What is stored: the description, run folders and model files."""

@@ -1,0 +1,1 @@
+"""Defects, geometry, images, files, threads and errors: what every other package builds on."""

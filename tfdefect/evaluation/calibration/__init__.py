@@ -1,0 +1,1 @@
+"""Fitting thresholds to an aim."""

@@ -1,0 +1,103 @@
+"""Small pictures of a case, the truth beside the prediction, zoomed in so that a tiny defect can be seen."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tfdefect.core import drawing, images
+from tfdefect.core.defects import Box, Defect, Mask, class_map
+from tfdefect.core.errors import TfdefectError
+from tfdefect.evaluation.report.cases import Case
+
+LEAST_VIEW = 96
+"""The least side of a zoomed view, in the image's pixels."""
+CONTEXT = 2.0
+"""A zoomed view is this many times as large as its defect."""
+
+
+class Pictures(NamedTuple):
+    truth: str
+    prediction: str
+    """JPEG in base 64."""
+    zoom: str
+    """Which part of the image they show; empty for all of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Zoom:
+    left: int
+    top: int
+    width: int
+    height: int
+    size: tuple[int, int]
+    """Of the picture: width and height."""
+
+    @classmethod
+    def around(cls, focus: Box | None, width: int, height: int, side: int) -> "_Zoom":
+        left, top, right, bottom = focus or (0, 0, width, height)
+        span = round(max(CONTEXT * (right - left), CONTEXT * (bottom - top), LEAST_VIEW))
+        wide, tall = (whole if whole < 1.5 * span else span for whole in (width, height))
+        x = min(max(round((left + right - wide) / 2), 0), width - wide)
+        y = min(max(round((top + bottom - tall) / 2), 0), height - tall)
+        scale = side / max(wide, tall)
+        return cls(x, y, wide, tall, (max(round(wide * scale), 1), max(round(tall * scale), 1)))
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def resize(self, crop: np.ndarray) -> np.ndarray:
+        mode = cv2.INTER_AREA if self.size[0] < self.width else cv2.INTER_LINEAR
+        return np.atleast_3d(cv2.resize(crop, self.size, interpolation=mode))
+
+    def place(self, defects: Iterable[Defect], width: int, height: int) -> list[Defect]:
+        """The defects that show in the view, in the picture's pixels."""
+        placed = []
+        for defect in defects:
+            if defect.box is not None:
+                box = np.subtract(defect.box, (self.left, self.top) * 2) * self.size[0] / self.width
+                left, top, right, bottom = box.clip(0, self.size * 2).tolist()
+                if left < right and top < bottom:
+                    placed.append(
+                        Defect(
+                            defect.label, (left, top, right, bottom), self._mask(defect, width, height), defect.score
+                        )
+                    )
+        return placed
+
+    def _mask(self, defect: Defect, width: int, height: int) -> Mask | None:
+        """When shrinking, any trace counts, so that a thin scratch stays visible."""
+        if not defect.mask or not defect.mask.area:
+            return None
+        cover = self.resize(class_map([defect], [defect.label], height, width)[self.window] * np.uint8(255))
+        solid = cover[..., 0] > (0 if self.size[0] < self.width else 127)
+        return Mask.of(solid) if solid.any() else None
+
+
+def draw_case(case: Case, classes: list[str], side: int) -> Pictures | None:
+    """None if the image cannot be read."""
+    sample, findings = case.observation.sample, case.observation.result.findings
+    try:
+        pixels = images.read_image(sample.path)
+    except TfdefectError:
+        return None
+    height, width = pixels.shape[:2]
+    heat = findings.heat if findings else None
+    view = _Zoom.around(case.focus if heat is None else None, width, height, side)
+    picture = view.resize(pixels[view.window])
+    truth = drawing.draw_defects(picture, view.place(sample.defects, width, height), classes)
+    if heat is None:
+        prediction = drawing.draw_defects(picture, view.place(case.shown, width, height), classes, scores=True)
+    else:
+        prediction = drawing.draw_heat(picture, heat)
+    whole = (view.width, view.height) == (width, height)
+    zoom = "" if whole else f"{view.width}×{view.height} px at ({view.left}, {view.top}) of {width}×{height}"
+    return Pictures(_jpeg(truth), _jpeg(prediction), zoom)
+
+
+def _jpeg(picture: np.ndarray) -> str:
+    return base64.b64encode(cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 78])[1].data).decode()

@@ -1,0 +1,1 @@
+"""Acceptance rules, and the one judge that applies them with the thresholds."""

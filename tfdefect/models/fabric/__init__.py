@@ -1,0 +1,1 @@
+"""Zhao, Zhang, Ma and Ren's fabric segmenter."""

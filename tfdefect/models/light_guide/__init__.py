@@ -1,0 +1,1 @@
+"""Wang and Li's Mask R-CNN."""

@@ -1,0 +1,126 @@
+"""Wang and Li, "Research on Surface Defect Detection of Vehicle Navigation Light Guide Plate based on Deep Learning".
+
+Mask R-CNN with the PinFPN neck and a mask head with SE-weighted skips. Ours: how P6 is formed, batch normalisation in
+the neck, and one box regression for all classes.
+"""
+
+from collections.abc import Callable, Sequence
+
+import keras
+from keras import KerasTensor, layers
+
+from tfdefect.layers import RoIAlign, Upsample, squeeze_excite
+from tfdefect.layers.blocks import conv_norm, predictor
+from tfdefect.models.backbones import resnet
+from tfdefect.models.backbones.encoders import encoder_features
+from tfdefect.models.registry import RESNET_WIDTHS, Encoder
+
+STRIDES = (4, 8, 16, 32, 64)
+
+
+def _neck(
+    features: list[KerasTensor], width: int, pinfpn: bool, fine_kernel: int
+) -> tuple[list[KerasTensor], KerasTensor]:
+    """P2 to P5, and the map at stride 4 that the mask head pools from."""
+
+    def conv(x: KerasTensor, name: str, strides: int = 1, fine: bool = False) -> KerasTensor:
+        return conv_norm(x, width, fine_kernel if fine else 3, strides, name=name)
+
+    def top_down(maps: list[KerasTensor], method: str = "nearest") -> list[KerasTensor]:
+        merged = [maps[-1]]
+        for finer in maps[-2::-1]:
+            merged.insert(0, finer + Upsample(2, method)(merged[0]))
+        return merged
+
+    m = top_down(
+        [conv_norm(x, width, 1, name=f"lateral{level}", activation=None) for level, x in enumerate(features, 2)]
+    )
+    if not pinfpn:
+        p = [conv(x, f"p{level}", fine=level == 2) for level, x in enumerate(m, 2)]
+        return p, p[0]
+    n = [m[0]]
+    for level, x in enumerate(m[1:], 3):
+        n.append(conv(x + conv(n[-1], f"rise{level}", strides=2), f"n{level}"))
+    p = [
+        conv(layers.Concatenate()(list(pair)), f"p{level}", fine=level == 2)
+        for level, pair in enumerate(zip(top_down(n), m, strict=True), 2)
+    ]
+    return p, conv(top_down(p)[0], "p6", fine=True)
+
+
+def _trunk(channels: int, features: Callable, width: int, anchors: int, rpn_kernel: int) -> keras.Model:
+    image = keras.Input((None, None, channels))
+    pyramid, shared = features(image)
+    hidden = layers.Conv2D(width, rpn_kernel, padding="same", activation="relu", name="rpn")
+    small = keras.initializers.RandomNormal(0, 0.01)
+    objectness = layers.Conv2D(anchors, 1, kernel_initializer=small, name="rpn_object")
+    deltas = layers.Conv2D(4 * anchors, 1, kernel_initializer="zeros", name="rpn_box")
+    levels = [hidden(x) for x in [*pyramid, layers.MaxPooling2D(1, 2, "same")(pyramid[-1])]]
+    outputs = {"objects": list(map(objectness, levels)), "deltas": list(map(deltas, levels))}
+    return keras.Model(image, outputs | {"pyramid": pyramid, "shared": shared}, name="trunk")
+
+
+def _box_head(classes: int, width: int, units: int, samples: int, canonical: float) -> keras.Model:
+    inputs = [*(keras.Input((None, None, width)) for _ in range(4)), keras.Input((None, 4))]
+    x = layers.Reshape((7 * 7 * width,))(RoIAlign(7, STRIDES[:4], samples, canonical)(inputs))
+    for number in range(2):
+        x = layers.Dense(units, activation="relu", name=f"box_dense{number}")(x)
+    logits = layers.Dense(1 + classes, kernel_initializer=keras.initializers.RandomNormal(0, 0.01), name="box_class")(x)
+    deltas = layers.Dense(4, kernel_initializer="zeros", name="box_deltas")(x)
+    return keras.Model(inputs, {"logits": logits, "deltas": deltas}, name="box_head")
+
+
+def _mask_head(classes: int, width: int, size: int, samples: int, se_skips: bool) -> keras.Model:
+    def conv(x: KerasTensor, name: str, strides: int = 1) -> KerasTensor:
+        return conv_norm(x, width, 3, strides, name=name)
+
+    def mirror(x: KerasTensor, skip: KerasTensor, name: str) -> KerasTensor:
+        if se_skips:
+            x = layers.Concatenate()([x, squeeze_excite(skip, min(16, width // 4), name=f"{name}_se")])
+        return conv_norm(x, width, 2, 2, name=name, transposed=True)
+
+    inputs = [keras.Input((None, None, width)), keras.Input((None, 4))]
+    half = conv(RoIAlign(size // 2, STRIDES[:1], samples)(inputs), "mask_half")
+    quarter = conv(half, "mask_quarter", 2)
+    x = mirror(mirror(conv(quarter, "mask_middle"), quarter, "mask_up_half"), half, "mask_up_full")
+    return keras.Model(inputs, predictor(x, classes, name="mask_logits"), name="mask_head")
+
+
+def mask_rcnn(
+    channels: int,
+    classes: int,
+    *,
+    depth: int = 101,
+    widths: Sequence[int] = RESNET_WIDTHS,
+    stem_kernel: int = 7,
+    neck_width: int = 256,
+    pinfpn: bool = True,
+    fine_kernel: int = 3,
+    anchors: int = 5,
+    rpn_kernel: int = 3,
+    box_units: int = 1024,
+    roi_samples: int = 2,
+    canonical_size: float = 640.0,
+    mask_size: int = 28,
+    se_skips: bool = True,
+    encoder: Encoder = 0,
+) -> keras.Model:
+    """Three models in one: `trunk`, `box_head` and `mask_head`, joined here by an input of boxes [N, R, 4].
+
+    `tfdefect.models.assembly.instances` calls them one by one, with proposals and sampling in between. `fine_kernel` is the
+    size of the two convolutions at stride 4, which at 3 are most of the neck's arithmetic.
+    """
+
+    def features(x: KerasTensor) -> tuple[list[KerasTensor], KerasTensor]:
+        if encoder:
+            backbone = encoder_features(x, encoder, 4)
+        else:
+            backbone = resnet.resnet_features(x, depth, widths, stem_kernel=stem_kernel)
+        return _neck(backbone[1:], neck_width, pinfpn, fine_kernel)
+
+    image, boxes = keras.Input((None, None, channels)), keras.Input((None, 4))
+    maps = _trunk(channels, features, neck_width, anchors, rpn_kernel)(image)
+    found = _box_head(classes, neck_width, box_units, roi_samples, canonical_size)([*maps["pyramid"], boxes])
+    masks = _mask_head(classes, neck_width, mask_size, roi_samples, se_skips)([maps["shared"], boxes])
+    outputs = {"rpn_objects": maps["objects"], "rpn_deltas": maps["deltas"], "masks": masks, **found}
+    return keras.Model([image, boxes], outputs, name="mask_rcnn")

@@ -1,0 +1,1 @@
+"""Ren, Li and Dai's phone-screen networks."""

@@ -1,0 +1,1 @@
+"""Shi and Chen's YOLOv3."""

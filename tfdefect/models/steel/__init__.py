@@ -1,0 +1,1 @@
+"""Chen, Li and Zhang's ResNet."""

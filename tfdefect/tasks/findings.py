@@ -1,0 +1,25 @@
+"""What a task's decoder gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfdefect.core.defects import Defect
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """What the network saw in one image, before any threshold or rule."""
+
+    width: int
+    height: int
+    score: float
+    """How likely the image is to be defective."""
+    defects: tuple[Defect, ...]
+    """Every candidate, however weak, strongest first. A classifier gives one: its likeliest defect class."""
+    doubts: tuple[str, ...] = ()
+    """Why the frame is unlike the training images, if it is."""
+    class_scores: dict[str, float] = field(default_factory=dict)
+    """A classifier's probability of each defect class; what is left to 1 is that of a clean part."""
+    heat: np.ndarray | None = None
+    """A classifier's coarse map, 0 to 1, of where it saw its defect; it covers the whole image."""
