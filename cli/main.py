@@ -11,6 +11,7 @@ from tfdefect import __version__
 from tfdefect.core.errors import TfdefectError
 
 COMMANDS = ["demo", "models", "check", "train", "evaluate", "calibrate", "export", "predict", "benchmark"]
+COMMANDS += ["compare", "serve", "records"]
 
 
 class Commands(click.Group):

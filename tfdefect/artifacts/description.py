@@ -28,6 +28,8 @@ class Input(Struct, frozen=True):
     """The least number of pixels that neighbouring tiles share."""
     largest: tuple[int, int] = (0, 0)
     """The greatest height and width among the training images."""
+    heights: tuple[float, float] | None = None
+    """For float height maps: the heights that become the levels 1 and 65535. Level 0 is a hole."""
 
 
 class Thresholds(Struct, frozen=True):
@@ -43,6 +45,10 @@ class Thresholds(Struct, frozen=True):
     """What limits the fit, such as a lack of clean images."""
     fitted_on: list[str] = field(default_factory=list)
     """Digests of the images that they were fitted on."""
+    clean_scores: list[float] = field(default_factory=list)
+    """Up to 200 evenly ranked scores of the clean images among them, in order, against which a line sees drift."""
+    rules: dict[str, Any] | None = None
+    """The rules that they were fitted under, where those were given apart from the model."""
 
 
 class Seen(Struct, frozen=True):
@@ -65,6 +71,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     thresholds: Thresholds
     gate: Threshold | None = None
     """A cascade segments only the tiles whose `defective` output is at least this."""
+    guard: Threshold | None = None
+    """The score from which a region unlike all that the model was shown counts, as `unknown`. None without a guard."""
     camera: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The ordinary range of each frame statistic; a frame outside one goes to review."""
     rules: dict[str, Any] | None = None

@@ -9,6 +9,8 @@ import numpy as np
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom in pixel-edge coordinates: the pixel at row 0, column 0 is (0, 0, 1, 1)."""
+UNKNOWN = "unknown"
+"""The label of a defect that is unlike all that the model was shown."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,8 @@ class Sample:
     """Empty for a clean image."""
     ignore: Mask | None = None
     """Pixels that count neither in the loss nor in the scores."""
+    part: str = ""
+    """What `--group-by` found in its path: photos of one part share it. Empty if the photo is a part of its own."""
 
     @property
     def labels(self) -> list[str]:

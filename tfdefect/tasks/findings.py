@@ -23,3 +23,5 @@ class Findings:
     """A classifier's probability of each defect class; what is left to 1 is that of a clean part."""
     heat: np.ndarray | None = None
     """A classifier's coarse map, 0 to 1, of where it saw its defect; it covers the whole image."""
+    unknown: tuple[Defect, ...] = ()
+    """The guard's regions that no known class explains, with boxes and masks, however weak, strongest first."""
