@@ -24,6 +24,8 @@ class Task:
     """What its defects have. Regions and counts need a box, and size limits a mask."""
     ranked: bool = False
     """Whether its candidates overlap and are scored by rank, as in AP; else each pixel or image has one answer."""
+    names_classes: bool = True
+    """False if it learns from good parts alone, and calls every defect `unknown`."""
     headline: str
     """The key of its leading score in an evaluation."""
     least_side: float = 4.0
