@@ -15,17 +15,15 @@ from tfdefect.tasks.outputs import Extent, Outputs, Tile
 
 
 def run_frames(backend: Backend, spec: Spec, images: Sequence[np.ndarray]) -> list[Outputs]:
-    """Run one batch. Whether the back end or the host applies a cascade's gate, the outputs are the same."""
+    """Run one batch. A frame that the gate skips has the gate's outputs, and none of its task's."""
     batch = images[0][None] if len(images) == 1 else np.stack(images)
-    gate = spec.gate or 0.0
+    gate, own = spec.gate or 0.0, TASKS[spec.task].outputs
     if "gate" not in backend.stages:
-        rows = _call(backend, "inspect", batch, TASKS[spec.task].outputs)
-        return [{"defective": row["defective"]} if _skipped(row, gate) else row for row in rows]
+        rows = _call(backend, "inspect", batch, own)
+        return [{name: row[name] for name in row.keys() - own} if _skipped(row, gate) else row for row in rows]
     rows = _call(backend, "gate", batch, ("defective",))
     if flagged := [index for index, row in enumerate(rows) if not _skipped(row, gate)]:
-        for index, row in zip(
-            flagged, _call(backend, "inspect", batch[flagged], TASKS[spec.task].outputs), strict=True
-        ):
+        for index, row in zip(flagged, _call(backend, "inspect", batch[flagged], own), strict=True):
             rows[index] |= row
     return rows
 
