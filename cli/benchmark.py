@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from .inspect_options import rules_option, threads_option
+from .inspect_options import FiniteRange, rules_option, threads_option
 
 
 @click.command()
@@ -11,7 +11,7 @@ from .inspect_options import rules_option, threads_option
 @click.argument("images", metavar="IMAGE_OR_FOLDER")
 @rules_option
 @threads_option
-@click.option("--seconds", type=click.FloatRange(0, 86400), default=3.0, show_default=True, help="Least time to run.")
+@click.option("--seconds", type=FiniteRange(0, 86400), default=3.0, show_default=True, help="Least time to run.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 def benchmark(as_json: bool, **options: Any) -> None:
     """Time a model on this machine, from decoded pixels to verdict, one image at a time."""

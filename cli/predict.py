@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from .inspect_options import rules_option, threads_option
+from .inspect_options import FiniteRange, rules_option, threads_option
 
 COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "error": "magenta"}
 
@@ -15,7 +15,7 @@ COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "error": "magenta
 @click.argument("model")
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER...")
 @rules_option
-@click.option("--min-score", type=click.FloatRange(0, 1), help="List weaker defects too. The verdict stays the same.")
+@click.option("--min-score", type=FiniteRange(0, 1), help="List weaker defects too. The verdict stays the same.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON line per image.")
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Write a table with a row per image.")
 @click.option("--masks", type=click.Path(file_okay=False, path_type=Path), help="Write each image's class mask here.")
