@@ -1,12 +1,13 @@
 """Read an image, tile it, run a back end, merge, measure and judge. Nothing here imports TensorFlow."""
 
 from tfdefect.inspection.inspector import Inspector
-from tfdefect.inspection.loading import load
+from tfdefect.inspection.loading import describe, load
 from tfdefect.inspection.predicting import predict, predict_each
 from tfdefect.inspection.result import Result
 from tfdefect.inspection.rules.judge import able_to_fail
 from tfdefect.inspection.rules.rule_file import Rules, read_rules
 from tfdefect.inspection.timing import Timing, benchmark
+from tfdefect.inspection.writers.overlay import draw_overlay
 
 __all__ = [
     "Inspector",
@@ -15,6 +16,8 @@ __all__ = [
     "Timing",
     "able_to_fail",
     "benchmark",
+    "describe",
+    "draw_overlay",
     "load",
     "predict",
     "predict_each",

@@ -5,11 +5,17 @@ from pathlib import Path
 import cv2
 
 from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import require_tensorflow
 from tfdefect.inspection.backends import Backend
 from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.rules.rule_file import Rules, read_rules
+
+
+def describe(model: model_files.Model) -> Spec:
+    """The description of anything that `load` takes, without loading its network."""
+    return load(model).spec if model_files.is_url(model) else model_files.read_spec(model)
 
 
 def load(model: model_files.Model, rules: Rules | Path | str | None = None, threads: int | None = None) -> Inspector:

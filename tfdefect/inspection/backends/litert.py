@@ -1,6 +1,7 @@
 """Runs a .tflite file with LiteRT alone."""
 
 import threading
+import time
 from queue import Empty, SimpleQueue
 
 import numpy as np
@@ -9,6 +10,9 @@ from ai_edge_litert.interpreter import Interpreter
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import quiet
 from tfdefect.core.threads import cores, in_worker
+
+CROWDED_SECONDS = 0.25
+"""How long after two calls have overlapped each call keeps to one core."""
 
 
 class _Session:
@@ -29,7 +33,7 @@ class _Session:
 
 
 class LiteRTBackend:
-    """A lone frame gets every thread. Tiles and folders go faster through one single-thread interpreter per core."""
+    """A lone frame gets every thread. Calls that overlap go faster through a single-thread interpreter per core."""
 
     batch = 1
 
@@ -42,15 +46,23 @@ class LiteRTBackend:
             raise TfdefectError(f"LiteRT cannot load the network ({error}). Try a newer ai-edge-litert.") from error
         self.stages = tuple(self._shared.runners)
         self._lock, self._idle = threading.Lock(), SimpleQueue[_Session]()
+        self._turns, self._crowded_until = threading.Semaphore(self.workers), 0.0
+        self._made = 0
 
     def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
-        if not in_worker():
-            with self._lock:
+        if not in_worker() and time.monotonic() >= self._crowded_until and self._lock.acquire(blocking=False):
+            try:
                 return self._shared(stage, images)
-        try:
-            session = self._idle.get_nowait()
-        except Empty:
-            session = _Session(self._flatbuffer, 1)
-        outputs = session(stage, images)
-        self._idle.put(session)
-        return outputs
+            finally:
+                self._lock.release()
+        with self._turns:
+            if not in_worker() and (self._lock.locked() or self._idle.qsize() < self._made):
+                self._crowded_until = time.monotonic() + CROWDED_SECONDS
+            try:
+                session = self._idle.get_nowait()
+            except Empty:
+                session, self._made = _Session(self._flatbuffer, 1), self._made + 1
+            try:
+                return session(stage, images)
+            finally:
+                self._idle.put(session)
