@@ -28,5 +28,5 @@ def evaluate(as_json: bool, **settings: Any) -> None:
     click.echo(json.dumps(result.as_json(), allow_nan=False) if as_json else result.as_text())
     if settings["report"]:
         click.echo(f"Report: {settings['report']}", err=True)
-    if result.figures["errors"] == result.figures["images"]:
+    if result.errors == result.images:
         raise click.ClickException("No image could be inspected.")

@@ -46,7 +46,7 @@ def has_seen(model, data, **roles):
 
 
 def test_calibrating_stores_thresholds_that_catch_the_defects(model, data):
-    assert evaluate(model, data["masks"]).escapes > 2
+    assert evaluate(model, data["masks"]).verdicts.escapes.count > 2
     result = run("calibrate", model, data["masks"], "--max-escape", "1%")
     spec = read_spec(model)
     assert "cannot show 1%" in result.stdout
@@ -55,11 +55,11 @@ def test_calibrating_stores_thresholds_that_catch_the_defects(model, data):
     figures = json.loads(run("evaluate", model, data["masks"], "--json").stdout)
     assert (figures["images"], figures["escapes"], figures["overkill"], figures["optimistic"]) == (9, 0, 0, False)
     assert figures["miou"] > 0.5
-    assert evaluate(model, data["masks"], "val").figures["optimistic"]
+    assert evaluate(model, data["masks"], "val").as_json()["optimistic"]
 
 
 def test_any_kind_of_label_gives_the_same_verdicts(data):
-    results = {kind: evaluate(Inspector(make_spec(), Contrast()), path, "all").figures for kind, path in data.items()}
+    results = {kind: evaluate(Inspector(make_spec(), Contrast()), path, "all").as_json() for kind, path in data.items()}
     assert all(figures["verdicts"] == results["masks"]["verdicts"] for figures in results.values())
     assert [kind for kind, figures in results.items() if "miou" in figures] == ["masks", "instances"]
     assert results["classes"]["per_defect"] is None
@@ -81,10 +81,10 @@ def test_compact_observations_give_the_same_figures(data, monkeypatch):
 
 def test_seen_images_are_left_out_of_a_test_split(model, data):
     has_seen(model, data["boxes"], trained=lambda own: own.split("test")[:2], tuned=lambda own: own.split("test")[2:3])
-    figures = evaluate(model, data["masks"]).figures
+    figures = evaluate(model, data["masks"]).as_json()
     assert (figures["images"], figures["optimistic"]) == (6, False)
     assert "Left out 2 images that the model was trained on." in figures["notes"]
-    everything = evaluate(model, data["masks"], "all").figures
+    everything = evaluate(model, data["masks"], "all").as_json()
     assert (everything["images"], everything["optimistic"], everything["escape_interval"]) == (60, True, None)
 
 
@@ -95,23 +95,23 @@ def test_trained_images_are_refused(model, data):
         with pytest.raises(TfdefectError, match="was trained on all"):
             job(model, data["masks"])
     assert (model / SPEC_FILE).read_bytes() == before
-    assert evaluate(model, data["masks"], "train").figures["optimistic"]
+    assert evaluate(model, data["masks"], "train").as_json()["optimistic"]
 
 
 def test_data_without_splits_goes_by_what_the_model_saw(model, data, tmp_path):
     photos = shutil.copytree(data["classes"] / "train", tmp_path / "photos")
-    assert evaluate(model, photos).figures["images"] == 42
+    assert evaluate(model, photos).as_json()["images"] == 42
     has_seen(model, photos, trained=lambda own: own.samples[::2], tuned=lambda own: own.samples[1::6])
-    assert [evaluate(model, photos, split).figures["images"] for split in ("train", "val", "test")] == [21, 7, 14]
+    assert [evaluate(model, photos, split).as_json()["images"] for split in ("train", "val", "test")] == [21, 7, 14]
     has_seen(model, photos, trained=lambda own: own.samples[::2])
     calibrate(model, photos)
     assert len(read_spec(model).seen.tuned) == 21
-    assert evaluate(model, photos).figures["optimistic"]
+    assert evaluate(model, photos).as_json()["optimistic"]
 
 
 def test_the_classes_are_read_as_in_training(data):
     spec = make_spec(reading={"merge": {"pit": "scratch"}})
-    assert evaluate(Inspector(spec, Contrast()), data["masks"]).figures["per_class"]["pit"]["escapes"]["of"] == 0
+    assert evaluate(Inspector(spec, Contrast()), data["masks"]).as_json()["per_class"]["pit"]["escapes"]["of"] == 0
 
 
 def test_an_unreadable_image_is_an_error_of_its_own_split(model, data, tmp_path):

@@ -162,17 +162,17 @@ def test_poorer_labels_and_unknown_classes():
     observations = [observed(spec, [Defect("pit")], [block()]), observed(spec, [Defect("rust")]), observed(spec)]
     evaluation = summarise(observations, spec)
     assert evaluation.quality == quality(observations, spec) == ("accuracy", pytest.approx(2 / 3))
-    assert evaluation.escapes == evaluation.figures["per_class"]["rust"]["escapes"]["count"] == 1
+    assert evaluation.verdicts.escapes.count == evaluation.as_json()["per_class"]["rust"]["escapes"]["count"] == 1
     assert "does not know rust" in evaluation.as_text()
-    assert not {"miou", "map50"} & set(evaluation.figures)
+    assert not {"miou", "map50"} & set(evaluation.as_json())
 
 
 def test_seen_images_get_no_interval():
     spec = make_spec(seen=Seen(tuned=["a.png"]))
     evaluation = summarise(scored(spec, [0.9], [0.1]), spec)
-    assert evaluation.figures["optimistic"]
+    assert evaluation.as_json()["optimistic"]
     assert '"interval": [' not in json.dumps(evaluation.as_json())
-    assert evaluation.figures["escape_interval"] is None
+    assert evaluation.as_json()["escape_interval"] is None
     assert "95%" not in evaluation.as_text()
 
 

@@ -52,13 +52,13 @@ def test_the_slider_starts_at_the_deployed_counts(seed, rules):
     observations += scored(spec, [0.9, 0.1], [0.9, None], doubts=["dark"]) + scored(spec, [1], [1], error=True)
     evaluation = summarise(observations, spec, rules)
     counts = sweep(evaluation.outcomes)
-    for side, tally in evaluation.figures["verdicts"].items():
+    for side, tally in evaluation.as_json()["verdicts"].items():
         assert [counts[side][verdict][counts["start"]] for verdict in ("pass", "fail")] == [
             tally["pass"],
             tally["fail"],
         ]
         assert (np.diff(counts[side]["pass"]) >= 0).all()
-    assert counts["defects"]["missed"][counts["start"]] == evaluation.figures["per_defect"]["missed"]["count"]
+    assert counts["defects"]["missed"][counts["start"]] == evaluation.as_json()["per_defect"]["missed"]["count"]
 
 
 def test_the_slider_agrees_with_deploying_its_thresholds():
@@ -67,7 +67,10 @@ def test_the_slider_agrees_with_deploying_its_thresholds():
     at = counts["start"] + 9
     moved = make_spec(thresholds=Thresholds(dict(zip(spec.classes, map(float, counts["thresholds"][at]), strict=True))))
     evaluation = summarise(random_observations(moved, 0), moved)
-    assert (evaluation.escapes, evaluation.overkill) == (counts["defective"]["pass"][at], counts["clean"]["fail"][at])
+    assert (evaluation.verdicts.escapes.count, evaluation.verdicts.overkill.count) == (
+        counts["defective"]["pass"][at],
+        counts["clean"]["fail"][at],
+    )
 
 
 def test_curves_and_recall_by_size():
@@ -76,7 +79,7 @@ def test_curves_and_recall_by_size():
     evaluation = summarise([*scored(spec, [0.9, 0.6, 0.6], [0.7]), tiny], spec)
     curve = precision_recall(evaluation)["Images, by class"]["pit"]
     assert [curve[step] for step in (25, 26, 75, 76)] == [1, 0.75, 0.75, 0]
-    assert [(name, rate["rate"]) for name, rate in recall_by_size(evaluation)] == [("1 to 15", 0), ("64 to 255", 1)]
+    assert [(name, rate.rate) for name, rate in recall_by_size(evaluation)] == [("1 to 15", 0), ("64 to 255", 1)]
 
 
 def test_label_mistakes_are_the_confident_disagreements():

@@ -1,11 +1,11 @@
 """What a reader must know before relying on an evaluation's figures."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from tfdefect.artifacts.description import Spec
 from tfdefect.evaluation.calibration.fitting import CANNOT_PASS
-from tfdefect.evaluation.metrics.rates import counted, percent, too_few
+from tfdefect.evaluation.figures import Figures
+from tfdefect.evaluation.metrics.rates import Rate, counted, percent, too_few
 from tfdefect.evaluation.observation import Observation, all_classes
 from tfdefect.inspection import Rules, able_to_fail
 from tfdefect.tasks.findings import Findings
@@ -26,31 +26,33 @@ def seen_notes(observations: Sequence[Observation], spec: Spec) -> list[str]:
     ]
 
 
-def caveats(observations: Sequence[Observation], spec: Spec, rules: Rules, figures: dict[str, Any]) -> Iterator[str]:
+def caveats(figures: Figures) -> Iterator[str]:
+    observations, spec, verdicts = figures.outcomes.observations, figures.outcomes.spec, figures.verdicts
     if not spec.knows_clean:
         yield CANNOT_PASS
-    elif not figures["clean_images"]:
+    elif all(each.defective for each in observations):
         yield "There are no clean images, so overkill is unknown."
-    if not figures["defective_images"]:
+    if not any(each.defective for each in observations):
         yield "There are no defective images, so escapes are unknown."
     if unknown := all_classes(observations, spec.classes)[len(spec.classes) :]:
         yield (
             f"The model does not know {', '.join(unknown)}. Those defects still count for escapes, and score 0 in "
             "the other figures. If it knows them by another name, pass --merge OLD=NEW."
         )
-    if allowed := sum(_allowed_by_rules(each, rules) for each in observations if each.result.verdict == "pass"):
+    passed = [each for each in observations if each.result.verdict == "pass"]
+    if allowed := sum(_allowed_by_rules(each, figures.outcomes.rules) for each in passed):
         yield f"The rules accept every labelled defect in {allowed:,} of the escapes, which are counted all the same."
     errors = ["; ".join(each.result.reasons) for each in observations if not each.inspected]
-    if causes := errors + figures["unreadable"]:
+    if causes := errors + figures.unreadable:
         yield f"{counted(len(causes), 'image')} could not be inspected. The first: {causes[0]}"
-    if figures["review"] or errors:
-        yield _worst_case(figures["verdicts"])
-    if spec.knows_clean and not figures["optimistic"]:
+    if verdicts.review or errors:
+        yield _worst_case(figures.outcomes.tallies)
+    if spec.knows_clean and not figures.optimistic:
         aim = spec.thresholds
-        yield from _target(figures, "escape", aim.max_escape, "defective", "escapes")
-        yield from _target(figures, "overkill", aim.max_overkill, "clean", "overkill")
+        yield from _target(verdicts.escapes, aim.max_escape, "defective", "escapes")
+        yield from _target(verdicts.overkill, aim.max_overkill, "clean", "overkill")
         if not aim.max_escape:
-            yield from too_few(figures["escape_of"], USUAL_ESCAPE_TARGET, "defective", "escapes")
+            yield from too_few(verdicts.escapes.of, USUAL_ESCAPE_TARGET, "defective", "escapes")
 
 
 def _allowed_by_rules(observation: Observation, rules: Rules) -> bool:
@@ -71,15 +73,15 @@ def _worst_case(verdicts: dict[str, dict[str, int]]) -> str:
     return f"A review or an error is not a right answer. If each were settled wrongly, {' and '.join(worst)}."
 
 
-def _target(figures: dict[str, Any], key: str, target: float | None, side: str, name: str) -> list[str]:
+def _target(rate: Rate, target: float | None, side: str, name: str) -> list[str]:
     """Whether the images bear out the limit that the thresholds were fitted to."""
-    if not target or not figures[f"{key}_of"]:
+    if not target or not rate.interval:
         return []
-    low, high = figures[f"{key}_interval"]
+    low, high = rate.interval
     aim = f"The target of at most {100 * target:g}% {name}"
     if high <= target:
         return [f"{aim} is met, with 95% confidence."]
     if low > target:
         return [f"{aim} is missed: the rate is at least {percent(low)}."]
     unproven = f"{aim} is not shown: the rate could be as high as {percent(high)}."
-    return too_few(figures[f"{key}_of"], target, side, name) or [unproven]
+    return too_few(rate.of, target, side, name) or [unproven]

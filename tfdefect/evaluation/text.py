@@ -2,27 +2,15 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 from tfdefect.artifacts.description import Thresholds
 from tfdefect.core.terminal import layout, printable
-from tfdefect.evaluation.metrics.rates import counted, percent
+from tfdefect.evaluation.figures import Figures
+from tfdefect.evaluation.metrics.rates import Rate, counted, percent
+from tfdefect.evaluation.metrics.scores import NAMES
 
 Table = list[list[str]]
 """The first row is the heading."""
-OVERALL = {
-    "accuracy": "accuracy",
-    "image_auroc": "image AUROC",
-    "map50": "mAP50",
-    "map50_95": "mAP50:95",
-    "mask_map50": "mask mAP50",
-    "mask_map50_95": "mask mAP50:95",
-    "miou": "mIoU",
-    "defect_iou": "defect IoU",
-    "pixel_accuracy": "pixel accuracy",
-    "pixel_precision": "pixel precision",
-    "pixel_recall": "pixel recall",
-}
 BY_CLASS = {
     "precision": "Precision",
     "recall": "Recall",
@@ -45,70 +33,65 @@ def threshold_text(value: float) -> str:
     return f"{value:.3g}" if value < 0.999 else f"{value:.6g}"
 
 
-def headline(figures: dict[str, Any]) -> list[tuple[str, dict[str, Any], str]]:
+def headline(figures: Figures) -> list[tuple[str, Rate, str]]:
     """The name, rate and unit of each leading figure."""
-    lines = []
-    for name, key, unit in (
-        ("escapes", "escape", "defective images passed"),
-        ("overkill", "overkill", "clean images failed"),
-    ):
-        rate = {"count": figures[name]} | {part: figures[f"{key}_{part}"] for part in ("of", "rate", "interval")}
-        lines.append((name.capitalize(), rate, unit))
-    if defects := figures["per_defect"]:
-        lines.append(("Missed defects", defects["missed"], "labelled defects not found"))
-        lines.append(("False detections", defects["false_detections"], "detections on no label"))
+    lines = [("Escapes", figures.verdicts.escapes, "defective images passed")]
+    lines.append(("Overkill", figures.verdicts.overkill, "clean images failed"))
+    if defects := figures.per_defect:
+        lines.append(("Missed defects", defects.missed, "labelled defects not found"))
+        lines.append(("False detections", defects.false_detections, "detections on no label"))
     return lines
 
 
-def apart(figures: dict[str, Any], verdict: str) -> str:
-    bad, good = (figures["verdicts"][side][verdict] for side in ("defective", "clean"))
-    unreadable = len(figures["unreadable"]) if verdict == "error" else 0
-    return f"{bad:,} defective, {good:,} clean" + f", {unreadable:,} unreadable" * bool(unreadable)
+def sides(figures: Figures, verdict: str | None = None) -> str:
+    """How many images of each side there are, or have this verdict."""
+    tallies, unreadable = figures.outcomes.tallies.items(), len(figures.unreadable) * (verdict != "review")
+    counts = ", ".join(f"{tally[verdict] if verdict else sum(tally.values()):,} {side}" for side, tally in tallies)
+    return counts + f", {unreadable:,} unreadable" * bool(unreadable)
 
 
-def overall(figures: dict[str, Any]) -> dict[str, str]:
-    scores = {name: f"{figures[key]:.3f}" for key, name in OVERALL.items() if figures.get(key) is not None}
-    scores["accuracy"] += f" ({figures['correct']:,} of {figures['images']:,})"
+def overall(figures: Figures) -> dict[str, str]:
+    values = figures.scores.overall
+    scores = {name: f"{values[key]:.3f}" for key, name in NAMES.items() if values.get(key) is not None}
+    scores["accuracy"] += f" ({figures.scores.correct:,} of {figures.images:,})"
     return scores
 
 
-def verdict_table(figures: dict[str, Any]) -> Table:
-    columns = _threshold_columns(list(figures["per_class"]), **figures["thresholds"])
+def verdict_table(figures: Figures) -> Table:
+    thresholds, classes = figures.outcomes.spec.thresholds, figures.per_class.values()
+    columns = _threshold_columns(list(figures.per_class), thresholds.fail, thresholds.review)
     for key, title in ("escapes", "Escapes"), ("overkill", "Overkill"), ("missed", "Missed defects"):
-        columns[title] = [_short_rate(own.get(key)) for own in figures["per_class"].values()]
+        columns[title] = [_short_rate(getattr(own, key)) for own in classes]
     for key, title in ("review", "Review"), ("errors", "Errors"):
-        columns[title] = [f"{own[key]:,}" if own[key] else "-" for own in figures["per_class"].values()]
+        columns[title] = [f"{getattr(own, key):,}" if getattr(own, key) else "-" for own in classes]
     return _table(columns)
 
 
-def score_table(figures: dict[str, Any]) -> Table:
-    columns = {"Class": list(figures["per_class"])}
+def score_table(figures: Figures) -> Table:
+    columns = {"Class": list(figures.scores.by_class)}
     for key, title in BY_CLASS.items():
-        columns[title] = ["-" if own.get(key) is None else f"{own[key]:.3f}" for own in figures["per_class"].values()]
+        columns[title] = [
+            "-" if own.get(key) is None else f"{own[key]:.3f}" for own in figures.scores.by_class.values()
+        ]
     return _table(columns)
 
 
-def confusion_table(figures: dict[str, Any]) -> Table:
-    names = ["(clean)", *figures["confusion"]["classes"]]
-    width = None if any(row[-1] for row in figures["confusion"]["counts"]) else -1
-    rows = [[name, *map(str, counts)] for name, counts in zip(names, figures["confusion"]["counts"], strict=True)]
-    return [row[:width] for row in (["Truth \\ answer", *names, "(error)"], *rows)]
+def confusion_table(figures: Figures) -> Table:
+    names, counts = ["(clean)", *figures.scores.confusion.classes], figures.scores.confusion.counts
+    rows = [[name, *map(str, row)] for name, row in zip(names, counts.tolist(), strict=True)]
+    return [row[: None if counts[:, -1].any() else -1] for row in (["Truth \\ answer", *names, "(error)"], *rows)]
 
 
-def as_text(figures: dict[str, Any]) -> str:
-    images = counted(figures["images"], f"{figures['split']} image".removeprefix("all").strip())
-    title = f"{images}: {figures['defective_images']:,} defective, {figures['clean_images']:,} clean"
-    title += f", {len(figures['unreadable']):,} unreadable" * bool(figures["unreadable"])
+def as_text(figures: Figures, notes: Sequence[str]) -> str:
+    title = f"{counted(figures.images, f'{figures.split} image'.removeprefix('all').strip())}: {sides(figures)}"
     leading = [
-        [name, f"{rate['count']:,} of {rate['of']:,} {unit}", percent(rate["rate"]), interval_text(rate["interval"])]
-        if rate["of"]
+        [name, f"{rate.count:,} of {rate.of:,} {unit}", percent(rate.rate), interval_text(rate.interval)]
+        if rate.of
         else [name, "unknown", "", ""]
         for name, rate, unit in headline(figures)
     ]
-    leading += [
-        [name, f"{figures[key]:,} ({apart(figures, verdict)})" if figures[key] else "0", "", ""]
-        for name, key, verdict in (("Review", "review", "review"), ("Errors", "errors", "error"))
-    ]
+    for name, count, verdict in ("Review", figures.verdicts.review, "review"), ("Errors", figures.errors, "error"):
+        leading.append([name, f"{count:,} ({sides(figures, verdict)})" if count else "0", "", ""])
     scores = ", ".join(f"{name} {value}".replace(" ", "\0") for name, value in overall(figures).items())
     blocks = [
         title,
@@ -117,7 +100,7 @@ def as_text(figures: dict[str, Any]) -> str:
         textwrap.fill(f"Scores: {scores}", 110, subsequent_indent=" " * 8).replace("\0", " "),
         layout(score_table(figures)),
         layout(confusion_table(figures)),
-        _notes(figures["notes"]),
+        _notes(notes),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -143,8 +126,8 @@ def _table(columns: dict[str, list[str]]) -> Table:
     return [list(row) for row in zip(*filled, strict=True)]
 
 
-def _short_rate(rate: dict[str, Any] | None) -> str:
-    if not rate or not rate["of"]:
+def _short_rate(rate: Rate | None) -> str:
+    if not rate or not rate.of:
         return "-"
-    interval = f" ({percent(rate['interval'][0])[:-1]}-{percent(rate['interval'][1])})" if rate["interval"] else ""
-    return f"{rate['count']:,}/{rate['of']:,}{interval}"
+    interval = f" ({percent(rate.interval[0])[:-1]}-{percent(rate.interval[1])})" if rate.interval else ""
+    return f"{rate.count:,}/{rate.of:,}{interval}"

@@ -1,13 +1,7 @@
-"""COCO average precision for boxes and masks.
+"""COCO average precision for boxes and masks."""
 
-pycocotools matches the detections and builds the curves. It is handed overlaps that were computed on cropped masks,
-and matches only the detections that are near a label, which makes it fast enough to run during training.
-"""
-
-import contextlib
-import io
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +12,6 @@ from tfdefect.evaluation.observation import Observation
 COCO_OVERLAPS = tuple(np.linspace(0.5, 0.95, 10))
 MOST_DETECTIONS = 100
 """For each image and class, as in COCO."""
-ANY_AREA = [0, 1]
 
 
 class Precisions(NamedTuple):
@@ -36,47 +29,28 @@ def average_precision(
     observations: Sequence[Observation], shape: str, overlaps: Sequence[float] = COCO_OVERLAPS
 ) -> Precisions:
     """Score every candidate's `box` or `mask`. An image that could not be inspected has all its labels missed."""
-    from pycocotools.cocoeval import COCOeval
+    from faster_coco_eval import COCO, COCOeval_faster
 
     classes = sorted({label for each in observations for label in each.sample.labels})
-    coco = COCOeval(iouType="bbox")
-    coco.params.iouThrs = np.array(overlaps)
-    coco.evalImgs = [_match_class(coco, observations, label, shape) for label in classes]
-    # Each class now reads as one long image.
-    coco.params.catIds, coco.params.imgIds = list(range(len(classes))), [0]
-    coco.params.areaRng, coco.params.maxDets = [ANY_AREA], [MOST_DETECTIONS * len(observations)]
-    coco._paramsEval = coco.params
-    with contextlib.redirect_stdout(io.StringIO()):
-        coco.accumulate()
+    sides = [each.sample.defects for each in observations], [each.candidates for each in observations]
+
+    class CroppedOverlaps(COCOeval_faster):
+        """Masks are compared within their boxes, where COCO's would each be encoded at the size of the image."""
+
+        def computeIoU(self, image: int, kind: int) -> list[list[float]]:
+            truth, found = ([each for each in side[image] if each.label == classes[kind]] for side in sides)
+            return iou(found[:MOST_DETECTIONS], truth, shape).tolist()
+
+    def as_coco(by_image: list[tuple[Defect, ...]]) -> COCO:
+        known = [(image, each) for image, defects in enumerate(by_image) for each in defects if each.label in classes]
+        annotations = [
+            {"id": number, "image_id": image, "category_id": classes.index(each.label), "score": each.score, "area": 1}
+            for number, (image, each) in enumerate(known, 1)
+        ]
+        images, kinds = ([{"id": index} for index in range(len(each))] for each in (by_image, classes))
+        return COCO({"images": images, "categories": kinds, "annotations": annotations})
+
+    coco = CroppedOverlaps(*map(as_coco, sides), "bbox", print_function=lambda _: None)
+    coco.params.iouThrs, coco.params.maxDets, coco.params.areaRng = np.array(overlaps), [MOST_DETECTIONS], [[0, 1]]
+    coco.evaluate()
     return Precisions(classes, coco.eval["precision"][..., 0, 0].transpose(2, 0, 1))
-
-
-def _match_class(coco: Any, observations: Sequence[Observation], label: str, shape: str) -> dict[str, np.ndarray]:
-    scores: list[float] = []
-    matches, labelled = [], 0
-    for observation in observations:
-        found = [defect for defect in observation.candidates if defect.label == label][:MOST_DETECTIONS]
-        truth = [defect for defect in observation.sample.defects if defect.label == label]
-        scores += [defect.score for defect in found]
-        matches.append(_match_image(coco, found, truth, shape))
-        labelled += len(truth)
-    matched = np.concatenate(matches, axis=1)
-    return {
-        "dtScores": np.array(scores),
-        "dtMatches": matched,
-        "dtIgnore": np.zeros_like(matched),
-        "gtIgnore": np.zeros(labelled),
-    }
-
-
-def _match_image(coco: Any, found: list[Defect], truth: list[Defect], shape: str) -> np.ndarray:
-    matched = np.zeros((len(coco.params.iouThrs), len(found)), bool)
-    if found and truth:
-        overlaps = iou(found, truth, shape)
-        near = np.flatnonzero(overlaps.max(1) >= coco.params.iouThrs[0])
-        if len(near):
-            coco._gts[0, 0] = [{"id": index + 1, "area": 0, "ignore": 0, "iscrowd": 0} for index in range(len(truth))]
-            coco._dts[0, 0] = [{"id": index + 1, "area": 0, "score": found[index].score} for index in near]
-            coco.ious[0, 0] = overlaps[near]
-            matched[:, near] = coco.evaluateImg(0, 0, ANY_AREA, MOST_DETECTIONS)["dtMatches"] > 0
-    return matched

@@ -10,6 +10,7 @@ from tfdefect.core.defects import class_map
 from tfdefect.evaluation.metrics.overlap import area
 from tfdefect.evaluation.metrics.rates import ratio
 from tfdefect.evaluation.observation import Observation, all_classes
+from tfdefect.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def pixel_confusion(observations: Sequence[Observation], spec: Spec) -> Confusio
     for observation in observations:
         sample = observation.sample
         # An instance model's candidates overlap, and most are meant to be discarded.
-        found = observation.candidates if spec.task == "segment" else observation.result.defects
+        found = observation.result.defects if TASKS[spec.task].ranked else observation.candidates
         truth = class_map(sample.defects, classes, sample.height, sample.width)
         answer = class_map(reversed(found), classes, sample.height, sample.width)
         own = np.zeros_like(counts)

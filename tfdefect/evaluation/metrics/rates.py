@@ -1,7 +1,8 @@
 """Rates with exact intervals, and how many images it takes to show one."""
 
 import math
-from typing import Any
+
+from msgspec import Struct
 
 TAIL = 0.025
 """Of a two-sided 95% interval."""
@@ -11,10 +12,16 @@ def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def rate(count: int, total: int, fair: bool) -> dict[str, Any]:
+class Rate(Struct, frozen=True):
+    count: int
+    of: int
+    rate: float | None
+    interval: list[float] | None
+
+
+def rate(count: int, total: int, fair: bool) -> Rate:
     """`fair` is false if the images chose the weights or the thresholds, so that no interval would hold."""
-    interval = list(exact_interval(count, total)) if total and fair else None
-    return {"count": count, "of": total, "rate": ratio(count, total), "interval": interval}
+    return Rate(count, total, ratio(count, total), list(exact_interval(count, total)) if total and fair else None)
 
 
 def exact_interval(count: int, total: int) -> tuple[float, float]:

@@ -1,14 +1,71 @@
-"""Single figures that do not depend on thresholds, for comparing weights and exports."""
+"""Figures that do not depend on thresholds, for comparing weights and exports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tfdefect.artifacts.description import Spec
-from tfdefect.evaluation.metrics.average_precision import average_precision
-from tfdefect.evaluation.metrics.confusion import class_probabilities, image_confusion, pixel_confusion
+from tfdefect.evaluation.metrics.average_precision import Precisions, average_precision
+from tfdefect.evaluation.metrics.confusion import Confusion, class_probabilities, image_confusion, pixel_confusion
+from tfdefect.evaluation.metrics.rates import ratio
 from tfdefect.evaluation.observation import Observation, labelled_with
+from tfdefect.tasks import TASKS
+
+NAMES = {
+    "accuracy": "accuracy",
+    "image_auroc": "image AUROC",
+    "map50": "mAP50",
+    "map50_95": "mAP50:95",
+    "mask_map50": "mask mAP50",
+    "mask_map50_95": "mask mAP50:95",
+    "miou": "mIoU",
+    "defect_iou": "defect IoU",
+    "pixel_accuracy": "pixel accuracy",
+    "pixel_precision": "pixel precision",
+    "pixel_recall": "pixel recall",
+}
+HEADLINES: dict[str, tuple[str, Callable[[Sequence[Observation], Spec], float]]] = {
+    "mask_map50": ("mask", lambda masked, _: average_precision(masked, "mask", [0.5]).map50),
+    "map50": ("box", lambda boxed, _: average_precision(boxed, "box", [0.5]).map50),
+    "miou": ("mask", lambda masked, spec: pixel_confusion(masked, spec).mean_iou),
+    "accuracy": ("label", lambda named, spec: image_confusion(named, spec).accuracy),
+}
+"""What each leading score needs of every label, and its measure."""
+
+
+class Scores:
+    """Every score that both the model and the labels are rich enough for, by its key in the JSON."""
+
+    def __init__(self, observations: Sequence[Observation], spec: Spec, unreadable: int) -> None:
+        task, self.confusion = TASKS[spec.task], image_confusion(observations, spec)
+        self.headline, self.correct = _headline(observations, spec), int(self.confusion.counts.trace())
+        accuracy = self.correct / max(len(observations) + unreadable, 1)
+        self.overall = {"accuracy": accuracy, "image_auroc": image_auroc(observations)}
+        named = zip(self.confusion.classes, self.confusion.by_class()[1:], strict=True)
+        self.by_class = {label: {"precision": own["precision"], "recall": own["recall"]} for label, own in named}
+        self.precisions: dict[str, Precisions] = {}
+        for shape in task.shapes:
+            if (shaped := labelled_with(observations, shape)) and shape == "mask":
+                self._add_pixels(pixel_confusion(shaped, spec))
+            if shaped and task.ranked:
+                self._add_precisions(shape, average_precision(shaped, shape))
+
+    def _add_pixels(self, pixels: Confusion) -> None:
+        """The overall precision, recall and IoU are those of defect against background, whatever the class."""
+        hits, said, true = pixels.counts[1:, 1:-1].sum(), pixels.counts[:, 1:-1].sum(), pixels.counts[1:].sum()
+        background, *by_class = pixels.by_class()
+        self.overall |= {"miou": pixels.mean_iou, "pixel_accuracy": pixels.accuracy}
+        self.overall |= {"pixel_precision": ratio(hits, said), "pixel_recall": ratio(hits, true)}
+        self.overall |= {"defect_iou": ratio(hits, true + said - hits), "background_iou": background["iou"]}
+        for label, own in zip(pixels.classes, by_class, strict=True):
+            self.by_class[label].update(iou=own["iou"], pixel_precision=own["precision"], pixel_recall=own["recall"])
+
+    def _add_precisions(self, shape: str, precisions: Precisions) -> None:
+        self.precisions[shape], prefix = precisions, "mask_" * (shape == "mask")
+        self.overall |= {f"{prefix}map50": precisions.map50, f"{prefix}map50_95": float(precisions.curves.mean())}
+        for label, own in zip(precisions.classes, precisions.curves, strict=True):
+            self.by_class[label] |= {f"{prefix}ap50": float(own[0].mean()), f"{prefix}ap50_95": float(own.mean())}
 
 
 def image_auroc(observations: Sequence[Observation]) -> float | None:
@@ -23,24 +80,29 @@ def image_auroc(observations: Sequence[Observation]) -> float | None:
 
 
 def quality(observations: Sequence[Observation], spec: Spec) -> tuple[str, float]:
-    """The name and value of the task's headline score, or of the richest one that the labels allow."""
-    if spec.task == "segment" and (masked := labelled_with(observations, "mask")):
-        return "mIoU", pixel_confusion(masked, spec).mean_iou
-    if spec.task == "instances" and (masked := labelled_with(observations, "mask")):
-        return "mask mAP50", average_precision(masked, "mask", [0.5]).map50
-    if spec.task in ("detect", "instances") and (boxed := labelled_with(observations, "box")):
-        return "mAP50", average_precision(boxed, "box", [0.5]).map50
-    return "accuracy", image_confusion(observations, spec).accuracy
+    """The name and value of the headline score."""
+    key = _headline(observations, spec)
+    return NAMES[key], _measure(key, observations, spec)
+
+
+def _headline(observations: Sequence[Observation], spec: Spec) -> str:
+    """The task's own leading score, or the richest one that the labels allow."""
+    keys = [TASKS[spec.task].headline, *["map50"] * TASKS[spec.task].ranked]
+    return next((key for key in keys if labelled_with(observations, HEADLINES[key][0])), "accuracy")
+
+
+def _measure(key: str, observations: Sequence[Observation], spec: Spec) -> float:
+    return HEADLINES[key][1](labelled_with(observations, HEADLINES[key][0]) or observations, spec)
 
 
 def selection_score(observations: Sequence[Observation], spec: Spec) -> float:
     """What training maximises: the headline score, averaged with image AUROC where there is one."""
-    name, score = quality(observations, spec)
-    if name == "mask mAP50":
-        score = (score + average_precision(labelled_with(observations, "box"), "box", [0.5]).map50) / 2
+    score = _measure(key := _headline(observations, spec), observations, spec)
+    if key == "mask_map50":
+        score = (score + _measure("map50", observations, spec)) / 2
     if (auroc := image_auroc(observations)) is not None:
         score = (score + auroc) / 2
-    if spec.task == "classify" and observations:
+    if not TASKS[spec.task].shapes and observations:
         # Worth less than one image, so that it only breaks ties.
         score -= 0.1 * (1 - _likelihood(observations)) / len(observations)
     return score

@@ -2,61 +2,68 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from tfdefect.artifacts.description import Spec
 from tfdefect.core.defects import Defect
 from tfdefect.evaluation.calibration.strengths import Rows, defect_rows, image_rows, per_class
-from tfdefect.evaluation.metrics.rates import rate
+from tfdefect.evaluation.metrics.rates import Rate, rate
 from tfdefect.evaluation.observation import Observation, all_classes, labelled_with
 from tfdefect.inspection import Rules
+from tfdefect.tasks import TASKS
 
 VERDICTS = ("fail", "review", "pass", "error")
 
 
-@dataclass(frozen=True)
+class Verdicts(Struct, frozen=True, omit_defaults=True):
+    escapes: Rate
+    overkill: Rate
+    review: int
+    errors: int
+    missed: Rate | None = None
+    """Of a class's labelled defects, where those are placed."""
+
+
+class DefectVerdicts(Struct, frozen=True):
+    missed: Rate
+    false_detections: Rate
+    review: int
+    errors: int
+
+
 class Outcomes:
     """What became of each image and, where both the model and the labels place defects, of each defect."""
 
-    observations: Sequence[Observation]
-    spec: Spec
-    images: Rows
-    defects: Rows | None
-    """From the images whose verdict the scores decided."""
-    labelled: list[tuple[Defect, str]]
-    """Each labelled defect with its own verdict: `pass` means that it was missed."""
+    def __init__(self, observations: Sequence[Observation], spec: Spec, rules: Rules, fair: bool) -> None:
+        self.observations, self.spec, self.rules, self.fair = observations, spec, rules, fair
+        self.inspector = next((each.result.inspector for each in observations if each.result.inspector), "")
+        self.images = image_rows(observations, spec.classes, rules)
+        self.defects: Rows | None = None  # from the images whose verdict the scores decided
+        self.labelled: list[tuple[Defect, str]] = []  # each labelled defect with its verdict: `pass` means missed
+        if TASKS[spec.task].shapes and (placed := labelled_with(observations, "box")):
+            trusted = [each for each in placed if each.trusted]
+            self.defects = rows = defect_rows(trusted, spec.classes, rules)
+            reached = [(rows.scores[rows.defective] >= thresholds).any(1) for thresholds in per_class(spec)]
+            verdicts = np.select(reached, ["fail", "review"], "pass").tolist()
+            self.labelled += zip((one for each in trusted for one in each.sample.defects), verdicts, strict=True)
+            doubted = [each for each in placed if not each.trusted]
+            self.labelled += [(one, each.result.verdict) for each in doubted for one in each.sample.defects]
 
-    @classmethod
-    def of(cls, observations: Sequence[Observation], spec: Spec, rules: Rules) -> "Outcomes":
-        images = image_rows(observations, spec.classes, rules)
-        placed = [] if spec.task == "classify" else labelled_with(observations, "box")
-        if not placed:
-            return cls(observations, spec, images, None, [])
-        trusted = [each for each in placed if each.trusted]
-        rows = defect_rows(trusted, spec.classes, rules)
-        reached = [(rows.scores[rows.defective] >= thresholds).any(1) for thresholds in per_class(spec)]
-        verdicts = np.select(reached, ["fail", "review"], "pass").tolist()
-        labelled = list(zip((defect for each in trusted for defect in each.sample.defects), verdicts, strict=True))
-        labelled += [(one, each.result.verdict) for each in placed if not each.trusted for one in each.sample.defects]
-        return cls(observations, spec, images, rows, labelled)
+    @property
+    def tallies(self) -> dict[str, dict[str, int]]:
+        return {
+            side: _tally(each.result.verdict for each in self.observations if each.defective == defective)
+            for side, defective in (("defective", True), ("clean", False))
+        }
 
-    def per_image(self, fair: bool) -> dict[str, Any]:
-        bad, good = (
-            _tally(each.result.verdict for each in self.observations if each.defective == side)
-            for side in (True, False)
-        )
-        figures: dict[str, Any] = {}
-        for key, prefix, tally, wrong in ("escapes", "escape", bad, "pass"), ("overkill", "overkill", good, "fail"):
-            own = _share(tally, wrong, fair)
-            figures[key] = own["count"] if own["of"] else None
-            figures |= {f"{prefix}_{name}": own[name] for name in ("of", "rate", "interval")}
-        figures |= {"review": bad["review"] + good["review"], "errors": bad["error"] + good["error"]}
-        return figures | {"verdicts": {"defective": bad, "clean": good}}
+    def per_image(self) -> Verdicts:
+        bad, good = self.tallies.values()
+        review, errors = bad["review"] + good["review"], bad["error"] + good["error"]
+        return Verdicts(self._share(bad, "pass"), self._share(good, "fail"), review, errors)
 
-    def per_class(self, fair: bool) -> dict[str, dict[str, Any]]:
+    def per_class(self) -> dict[str, Verdicts]:
         """A class's escapes are among the images that show it; its overkill is the clean images that it fails."""
         verdicts = np.array([each.result.verdict for each in self.observations], str)
         clean = ~self.images.defective & (verdicts != "error")
@@ -65,35 +72,25 @@ class Outcomes:
         figures = {}
         for label in all_classes(self.observations, self.spec.classes):
             tally = _tally(each.result.verdict for each in self.observations if label in each.sample.labels)
-            figures[label] = {
-                "escapes": _share(tally, "pass", fair),
-                "overkill": rate(overkills.get(label, 0), int(clean.sum()) * (label in overkills), fair),
-                "review": tally["review"],
-                "errors": tally["error"],
-            }
-            if self.defects:
-                own = _tally(verdict for defect, verdict in self.labelled if defect.label == label)
-                figures[label]["missed"] = _share(own, "pass", fair)
+            overkill = rate(overkills.get(label, 0), int(clean.sum()) * (label in overkills), self.fair)
+            own = _tally(verdict for defect, verdict in self.labelled if defect.label == label)
+            missed = self._share(own, "pass") if self.defects else None
+            figures[label] = Verdicts(self._share(tally, "pass"), overkill, tally["review"], tally["error"], missed)
         return figures
 
-    def per_defect(self, fair: bool) -> dict[str, Any] | None:
+    def per_defect(self) -> DefectVerdicts | None:
         if self.defects is None:
             return None
         tally = _tally(verdict for _, verdict in self.labelled)
         false = int((self.defects.scores[~self.defects.defective] >= per_class(self.spec)[0]).any(1).sum())
-        return {
-            "missed": _share(tally, "pass", fair),
-            "false_detections": rate(false, false + tally["fail"], fair),
-            "review": tally["review"],
-            "errors": tally["error"],
-        }
+        detections = rate(false, false + tally["fail"], self.fair)
+        return DefectVerdicts(self._share(tally, "pass"), detections, tally["review"], tally["error"])
+
+    def _share(self, tally: dict[str, int], wrong: str) -> Rate:
+        """An error is left out of the total, where it would count as a right answer."""
+        return rate(tally[wrong], sum(tally.values()) - tally["error"], self.fair)
 
 
 def _tally(verdicts: Iterable[str]) -> dict[str, int]:
     counts = Counter(verdicts)
     return {verdict: counts[verdict] for verdict in VERDICTS}
-
-
-def _share(tally: dict[str, int], wrong: str, fair: bool) -> dict[str, Any]:
-    """An error is left out of the total, where it would count as a right answer."""
-    return rate(tally[wrong], sum(tally.values()) - tally["error"], fair)

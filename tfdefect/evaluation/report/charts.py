@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from tfdefect.evaluation.metrics.overlap import area
-from tfdefect.evaluation.metrics.rates import rate
+from tfdefect.evaluation.metrics.rates import Rate, rate
 from tfdefect.evaluation.observation import labelled_with
 from tfdefect.evaluation.summary import Evaluation
+from tfdefect.tasks import TASKS
 
 RECALLS = np.linspace(0, 1, 101)
 
@@ -17,13 +17,13 @@ RECALLS = np.linspace(0, 1, 101)
 def precision_recall(evaluation: Evaluation) -> dict[str, dict[str, list[float]]]:
     """For each chart's title and each curve's name, the best precision at or past each of 101 steps of recall."""
     charts = {}
-    for shape, precisions in evaluation.precisions.items():
+    for shape, precisions in evaluation.scores.precisions.items():
         title = f"{'Boxes' if shape == 'box' else 'Masks'}, at an IoU of 0.5"
         charts[title] = dict(zip(precisions.classes, precisions.curves[:, 0].tolist(), strict=True))
     outcomes = evaluation.outcomes
     classes, (scores, truth, defective) = outcomes.spec.classes, outcomes.images
     findings = [each.result.findings for each in outcomes.observations]
-    if outcomes.spec.task == "classify":
+    if not TASKS[outcomes.spec.task].shapes:
         scores = np.array([[each.class_scores.get(name, -1) if each else -1 for name in classes] for each in findings])
     if not charts and truth.any():
         present = np.flatnonzero(truth.any(0))
@@ -42,7 +42,7 @@ def _curve(scores: np.ndarray, truth: np.ndarray) -> list[float]:
     return best[np.searchsorted(hits / truth.sum(), RECALLS)].tolist()
 
 
-def recall_by_size(evaluation: Evaluation) -> list[tuple[str, dict[str, Any]]]:
+def recall_by_size(evaluation: Evaluation) -> list[tuple[str, Rate]]:
     """The share found in each fourfold step of area. A classifier's images go by their largest defect."""
     outcomes = evaluation.outcomes
     labelled = outcomes.labelled or [
@@ -53,8 +53,7 @@ def recall_by_size(evaluation: Evaluation) -> list[tuple[str, dict[str, Any]]]:
     steps = defaultdict(list)
     for defect, verdict in labelled:
         steps[int(math.log2(max(area(defect), 4)) // 2)].append(verdict == "fail")
-    fair = not evaluation.figures["optimistic"]
     return [
-        (f"{4**step if step > 1 else 1:,} to {4 ** (step + 1) - 1:,}", rate(sum(found), len(found), fair))
+        (f"{4**step if step > 1 else 1:,} to {4 ** (step + 1) - 1:,}", rate(sum(found), len(found), outcomes.fair))
         for step, found in sorted(steps.items())
     ]

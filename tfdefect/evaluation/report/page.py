@@ -15,6 +15,7 @@ from tfdefect.evaluation.report import cases, charts
 from tfdefect.evaluation.report.sweep import sweep
 from tfdefect.evaluation.report.thumbnails import draw_case
 from tfdefect.evaluation.summary import Evaluation
+from tfdefect.tasks import TASKS
 
 MARK = b'<meta name="generator" content="tfdefect'
 MOST_PICTURES = {"escapes": 600, "overkill": 360, "review": 24, "errors": 0, "suspects": cases.MOST_SUSPECTS}
@@ -45,8 +46,9 @@ def write_report(path: Path | str, evaluation: Evaluation) -> None:
     )
     environment.filters |= {"percent": percent, "thousands": "{:,}".format}
     page = environment.get_template("report.html").render(
-        figures=evaluation.figures,
+        figures=evaluation,
         spec=evaluation.outcomes.spec,
+        task=TASKS[evaluation.outcomes.spec.task],
         version=__version__,
         text=text,
         sweep=sweep(evaluation.outcomes),
@@ -59,7 +61,7 @@ def write_report(path: Path | str, evaluation: Evaluation) -> None:
 
 
 def _galleries(evaluation: Evaluation) -> dict[str, list[dict[str, Any]]]:
-    observations, classes = evaluation.outcomes.observations, list(evaluation.figures["per_class"])
+    observations, classes = evaluation.outcomes.observations, list(evaluation.per_class)
     groups = {
         "escapes": cases.escapes(observations),
         "overkill": cases.overkills(observations),
