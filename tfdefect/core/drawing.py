@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tfdefect.core.defects import Defect, Mask
 from tfdefect.core.images import to_display
+from tfdefect.core.resizing import stretch
 
 Colour = tuple[int, int, int]
 Rectangle = tuple[int, int, int, int]
@@ -117,10 +118,8 @@ def _warn_of_missing_font() -> None:
 
 def _shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
     height, width = pixels.shape[:2]
-    if max_side and max(height, width) > max_side:
-        size = [max(1, round(side * max_side / max(height, width))) for side in (width, height)]
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    return to_display(pixels)
+    scale = min((max_side or np.inf) / max(height, width), 1)
+    return to_display(stretch(pixels, max(1, round(height * scale)), max(1, round(width * scale))))
 
 
 def _cover(box: np.ndarray, width: int, height: int) -> Rectangle:

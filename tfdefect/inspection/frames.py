@@ -7,6 +7,7 @@ import numpy as np
 
 from tfdefect.artifacts.description import Input
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.resizing import stretch
 
 GREATEST_SHRINK = 3
 """A whole-image model refuses an image with a side more than this many times that of its training images."""
@@ -64,25 +65,6 @@ def depth_doubts(pixels: np.ndarray, input: Input) -> tuple[str, ...]:
     if input.bits > 8 and np.mean(pixels[::8, ::8] > 2**input.bits - 1) > 0.01:  # a few highlights are ordinary
         return (f"wrong depth: the image has values beyond the {input.bits} bits of the model's",)
     return ()
-
-
-def stretch(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Resize so that every pixel counts, as with INTER_AREA, which is several times slower at odd ratios.
-
-    Bilinear resizing averages exactly when it halves, and misses no pixel when it shrinks by up to a half more.
-    """
-    while pixels.shape[:2] != (height, width):
-        size = _next_length(pixels.shape[1], width), _next_length(pixels.shape[0], height)
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR).reshape(size[1], size[0], -1)
-    return pixels
-
-
-def _next_length(length: int, target: int) -> int:
-    if length <= 1.5 * target:
-        return target
-    if length % 2 == 0 and length >= 2 * target:
-        return length // 2
-    return target * 2 ** math.ceil(math.log2(length / (1.5 * target)))
 
 
 def refuse_oversize(pixels: np.ndarray, input: Input) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -32,6 +33,7 @@ FEW_TILES = 2
 
 @dataclass(frozen=True, slots=True)
 class _Frame:
+    name: str
     pixels: np.ndarray
     """The network's input or, for a tiled model, the whole image."""
     width: int
@@ -63,49 +65,43 @@ class Inspector:
 
     def inspect(self, image: Image, min_score: float | None = None) -> Result:
         """Never raises for a bad image or a failed back end: the verdict is then `error`."""
-        return self._finish(*self._open(image), min_score)
+        return self._finish(self._open(image), min_score)
 
     def inspect_all(self, paths: Iterable[Image], min_score: float | None = None) -> Iterator[Result]:
         """Results in order, while the next few images are decoded."""
-        if self.spec.input.tiled:  # a scan's tiles keep the cores busy, and it may fill much of the memory
+        tiled = self.spec.input.tiled  # a scan may fill much of the memory, so only one more is held
+        batches = batched(paths, 1 if tiled else self.backend.batch)  # TensorFlow is three times as fast on batches
+        for batch in ordered_map(partial(self._start, min_score), batches, self.backend.workers, ahead=int(tiled)):
+            while batch:
+                yield self._finish(batch.pop(0), min_score)
 
-            def start(image: Image) -> tuple[str, _Frame | Result]:
-                name, frame = self._open(image)
-                small = isinstance(frame, _Frame) and frame.width * frame.height <= FEW_TILES * tile
-                return name, self._finish(name, frame, min_score) if small and self.backend.workers > 1 else frame
+    def _start(self, min_score: float | None, batch: list[Image]) -> list[_Frame | Result]:
+        """A worker's part. It leaves a scan to the caller, whose thread spreads the tiles over all the workers."""
+        opened, size = [self._open(image) for image in batch], self.spec.input
+        ready = {index: each.pixels for index, each in enumerate(opened) if isinstance(each, _Frame)}
+        if any(len(pixels) * pixels.shape[1] > FEW_TILES * size.height * size.width for pixels in ready.values()):
+            return opened
+        outputs: dict[int, Outputs] = {}
+        if len(ready) > 1:
+            with suppress(TfdefectError):  # each frame then runs alone, so that only those at fault are errors
+                outputs = dict(zip(ready, run_frames(self.backend, self._running, list(ready.values())), strict=True))
+        return [self._finish(each, min_score, outputs.get(index)) for index, each in enumerate(opened)]
 
-            tile = self.spec.input.width * self.spec.input.height
-            for name, frame in ordered_map(start, paths, self.threads, ahead=1):
-                result = self._finish(name, frame, min_score)
-                del frame
-                yield result
-        elif self.backend.workers > 1:
-
-            def work(batch: list[Image]) -> list[Result]:
-                return self._finish_batch([self._open(image) for image in batch], min_score)
-
-            for results in ordered_map(work, batched(paths, self.backend.batch), self.backend.workers):
-                yield from results
-        else:
-            opened = ordered_map(self._open, paths, self.threads, ahead=max(self.backend.batch, self.threads))
-            for batch in batched(opened, self.backend.batch):
-                yield from self._finish_batch(batch, min_score)
-
-    def _open(self, image: Image) -> tuple[str, _Frame | Result]:
+    def _open(self, image: Image) -> _Frame | Result:
         name = "" if isinstance(image, np.ndarray) else str(image)
         try:
-            return name, self._prepare(image if isinstance(image, np.ndarray) else images.read_image(Path(image)))
+            return self._prepare(image if isinstance(image, np.ndarray) else images.read_image(Path(image)), name)
         except Exception as error:
-            return name, self._judge.error(name, error)
+            return self._judge.error(name, error)
 
-    def _prepare(self, pixels: np.ndarray) -> _Frame:
+    def _prepare(self, pixels: np.ndarray, name: str = "") -> _Frame:
         size, pixels = self.spec.input, frames.as_image(pixels)
         if not size.tiled:
             frames.refuse_oversize(pixels, size)
         doubts = frames.depth_doubts(pixels, size)
         pixels = frames.match_depth(pixels, size)
         doubts += camera_doubts(pixels, self.spec)
-        return _Frame(pixels if size.tiled else frames.fit(pixels, size), pixels.shape[1], pixels.shape[0], doubts)
+        return _Frame(name, pixels if size.tiled else frames.fit(pixels, size), pixels.shape[1], len(pixels), doubts)
 
     def _find(self, frame: _Frame, outputs: Outputs | None = None) -> Findings:
         spec, width, height = self._running, frame.width, frame.height
@@ -118,20 +114,10 @@ class Inspector:
         findings = TASKS[spec.task].decode(views, spec, width, height, self._judge.review)
         return replace(findings, doubts=frame.doubts) if frame.doubts else findings
 
-    def _finish(
-        self, name: str, frame: _Frame | Result, min_score: float | None, outputs: Outputs | None = None
-    ) -> Result:
+    def _finish(self, frame: _Frame | Result, min_score: float | None, outputs: Outputs | None = None) -> Result:
         if isinstance(frame, Result):
             return frame
         try:
-            return self.judge(self._find(frame, outputs), name, min_score)
+            return self.judge(self._find(frame, outputs), frame.name, min_score)
         except Exception as error:
-            return self._judge.error(name, error)
-
-    def _finish_batch(self, batch: list[tuple[str, _Frame | Result]], min_score: float | None) -> list[Result]:
-        ready = {index: frame.pixels for index, (_, frame) in enumerate(batch) if isinstance(frame, _Frame)}
-        outputs: dict[int, Outputs] = {}
-        if len(ready) > 1:
-            with suppress(TfdefectError):  # each frame then runs alone, so that only those at fault are errors
-                outputs = dict(zip(ready, run_frames(self.backend, self._running, list(ready.values())), strict=True))
-        return [self._finish(*opened, min_score, outputs.get(index)) for index, opened in enumerate(batch)]
+            return self._judge.error(frame.name, error)

@@ -15,6 +15,7 @@ from tfdefect.inspection.loading import load
 from tfdefect.inspection.result import Result
 from tfdefect.inspection.rules.rule_file import Rules
 from tfdefect.inspection.writers.table import table_writer
+from tfdefect.tasks import TASKS
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -77,7 +78,7 @@ def _results(
     from tfdefect.inspection.writers.pictures import Pictures, source_mark
 
     spec = inspector.spec
-    if "mask" in folders and spec.task in ("classify", "detect"):
+    if "mask" in folders and "mask" not in TASKS[spec.task].shapes:
         raise TfdefectError(f"A {spec.network} model gives no masks. Ask for overlays instead.")
     # Where the pictures go among the images, those of an earlier run are not parts to inspect.
     outputs = [folder.absolute() for folder in folders.values()]
