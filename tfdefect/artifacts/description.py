@@ -9,7 +9,7 @@ from tfdefect.core.errors import TfdefectError
 
 FORMAT_VERSION = 1
 
-TaskName = Literal["classify", "segment", "detect", "instances"]
+TaskName = Literal["classify", "segment", "detect", "instances", "anomaly"]
 Side = Annotated[int, Meta(ge=8, le=8192)]
 Threshold = Annotated[float, Meta(ge=0, le=1)]
 
@@ -59,6 +59,16 @@ class Seen(Struct, frozen=True):
     """Images that chose the weights or the thresholds."""
 
 
+class Lineage(Struct, frozen=True):
+    """What an export came from, by which the next export tells whether it was calibrated since."""
+
+    weights: str
+    """SHA-256 of the run's weights file."""
+    run_thresholds: str
+    thresholds: str
+    """Digests of the run's thresholds and of the export's, when it was made."""
+
+
 class Spec(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     network: str
@@ -70,7 +80,11 @@ class Spec(Struct, frozen=True, kw_only=True):
     input: Input
     thresholds: Thresholds
     gate: Threshold | None = None
-    """A cascade segments only the tiles whose `defective` output is at least this."""
+    """The stage `inspect` runs only on the tiles whose `defective` output is at least this."""
+    evidence: bool = False
+    """Whether the output `evidence` gives the defects their scores, in place of the network that finds their shapes."""
+    max_ms: float | None = None
+    """The time that the line allows for a part, if the model was chosen for one."""
     guard: Threshold | None = None
     """The score from which a region unlike all that the model was shown counts, as `unknown`. None without a guard."""
     camera: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -82,6 +96,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     seen: Seen = field(default_factory=Seen)
     weights: str = ""
     """SHA-256 of the stored network: a run's weights file, a .tflite's flatbuffer, or a SavedModel's source run."""
+    lineage: Lineage | None = None
 
     def with_thresholds(self, thresholds: Thresholds) -> "Spec":
         """Set the gate too. A defect scores no more than its tile, so a gate at the lowest threshold loses none."""

@@ -131,7 +131,7 @@ def _element(tag: str, content: Any, parent: Element | None = None) -> Element:
 
 
 def _coco(parts: list[_Part], classes: list[str]) -> dict[str, Any]:
-    from pycocotools.mask import encode
+    from faster_coco_eval.core.mask import encode
 
     images = []
     annotations: list[dict[str, Any]] = []

@@ -2,23 +2,27 @@
 
 from tfdefect.tasks.classes import find_class
 from tfdefect.tasks.detections import find_boxes
+from tfdefect.tasks.screen.decoding import find_anomalies, screened
 from tfdefect.tasks.segments import find_segments
 from tfdefect.tasks.task import Task
 
 TASKS = {
     "classify": Task(
-        outputs=("scores",), decode=find_class, labels=("classes", "boxes", "masks", "instances"), headline="accuracy"
+        outputs=("scores",),
+        decode=screened(find_class),
+        labels=("classes", "boxes", "masks", "instances"),
+        headline="accuracy",
     ),
     "segment": Task(
         outputs=("probabilities",),
-        decode=find_segments,
+        decode=screened(find_segments, masks=True),
         labels=("masks", "instances"),
         shapes=("box", "mask"),
         headline="miou",
     ),
     "detect": Task(
         outputs=("boxes", "scores", "classes"),
-        decode=find_boxes,
+        decode=screened(find_boxes),
         labels=("boxes", "masks", "instances"),
         shapes=("box",),
         ranked=True,
@@ -27,11 +31,19 @@ TASKS = {
     ),
     "instances": Task(
         outputs=("boxes", "scores", "classes", "masks"),
-        decode=find_boxes,
+        decode=screened(find_boxes, masks=True),
         labels=("masks", "instances"),
         shapes=("box", "mask"),
         ranked=True,
         headline="mask_map50",
         least_side=5.0,
+    ),
+    "anomaly": Task(
+        outputs=("novelty",),
+        decode=find_anomalies,
+        labels=("classes", "boxes", "masks", "instances"),
+        shapes=("box", "mask"),
+        names_classes=False,
+        headline="image_auroc",
     ),
 }
