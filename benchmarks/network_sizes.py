@@ -6,9 +6,12 @@ Only convolutions and dense layers are counted. `mask-rcnn` includes its heads, 
 import math
 
 from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.core.defects import Defect
 from tfdefect.core.runtime import load_tensorflow
+from tfdefect.datasets.sample import Sample
 from tfdefect.models.recipe import make_recipe
-from tfdefect.models.registry import MOBILENET, NETWORKS
+from tfdefect.models.registry import NETWORKS, build_model
+from tfdefect.models.settings import MOBILENET
 
 
 def multiply_adds(operation):
@@ -20,28 +23,23 @@ def multiply_adds(operation):
 
 
 def measure(name, size, weights):
-    from tfdefect.models.assembly import build_model
     from tfdefect.models.model import trace
 
     recipe = make_recipe({"model": name, "size": size} | ({} if weights else {"pretrained": "none"}))
-    if weights and "encoder" in recipe.network:
-        recipe.network["encoder"] = MOBILENET
+    if weights:
+        recipe.network.adopt(18 if name == "rbn-resnet" else MOBILENET, False, ())
     recipe.input.mean = recipe.input.deviation = 1.0
-    if "strides" in recipe.network:
-        recipe.network["strides"] = [4, 8]
-    if recipe.boxes:
-        recipe.boxes |= {
-            "anchors": [[4, 4]] * recipe.network.get("anchors", 6),
-            "detections": recipe.boxes["detections"] or 12,
-        }
+    recipe.fit_to(
+        [Sample(None, 256, 256, 1, 8, "", "train", (Defect("a", (0, 0, 16, 16)),))], Input(256, 256, 1), ["a"]
+    )
     thresholds = Thresholds({"a": 0.5})
-    task = build_model(
+    model = build_model(
         recipe,
         Spec(network=name, task=NETWORKS[name].task, classes=["a"], input=Input(256, 256, 1), thresholds=thresholds),
     )
-    graphs = [trace(stage, task.image_spec(1)).graph for stage in task.stages().values()]
+    graphs = [trace(stage, model.image_spec(1)).graph for stage in model.stages().values()]
     flops = 2 * sum(multiply_adds(operation) for graph in graphs for operation in graph.get_operations())
-    print(f"| `{name}` | {size}{', from ImageNet' * weights} | {task.network.count_params():,} | {flops / 1e9:.2f} |")
+    print(f"| `{name}` | {size}{', from ImageNet' * weights} | {model.network.count_params():,} | {flops / 1e9:.2f} |")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def fit(model, data):
     import tensorflow as tf
 
     from tfdefect.training.data.batches import make_batch
-    from tfdefect.training.learner import Learner
+    from tfdefect.training.descent.learner import Learner
 
     steps, settings = MODELS[model]
     changes = merge({"model": model, "size": "paper", "train": {"batch": 4}, "augment": STILL}, settings)
@@ -38,11 +38,11 @@ def fit(model, data):
     samples, start = dataset.split("train")[:4], time.monotonic()
     learner, views = Learner(recipe, origin.spec), Sampler(samples, recipe, origin.spec)
     # One batch that holds each image once, so that the batch statistics are those of the four.
-    candidates = (make_batch(views, learner.task, step, 0) for step in range(1000))
+    candidates = (make_batch(views, learner.model, step, 0) for step in range(1000))
     batch = next(each for each in candidates if len({image.tobytes() for image in each["image"]}) == 4)
     batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
     losses = [sum(learner.step(batches, step, step / steps)[0].values()) for step in range(steps)]
-    name, score = quality(observe(Inspector(origin.spec, KerasBackend(learner.task)), samples), origin.spec)
+    name, score = quality(observe(Inspector(origin.spec, KerasBackend(learner.model)), samples), origin.spec)
     seconds = round(time.monotonic() - start)
     return {
         "model": model,

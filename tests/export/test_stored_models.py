@@ -51,5 +51,5 @@ def test_a_run_that_lacks_younger_keys_gives_its_old_results(parts, tmp_path, ki
     photo, keys = next((parts[kind] / "test" / "images").iterdir()), tuple(key.split(".")[1] for key in settings)
     before = tfdefect.load(run).inspect(photo, 0).as_json()
     lines = (run / "recipe.toml").read_text().splitlines(keepends=True)
-    (run / "recipe.toml").write_text("".join(x for x in lines if not x.startswith(keys)))
+    (run / "recipe.toml").write_text("".join(x for x in lines if not x.startswith(("version", *keys))))
     assert tfdefect.load(run).inspect(photo, 0).as_json() == before

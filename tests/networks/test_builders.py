@@ -7,20 +7,21 @@ from tiny import planned
 
 import tfdefect
 from tfdefect.layers import MultiScaleConv, RepresentativeBatchNorm
+from tfdefect.models.recipe import make_recipe
 from tfdefect.models.registry import NETWORKS
 from tfdefect.models.ring.network import darknet
 from tfdefect.models.weights import leaves, named_weights
-from tfdefect.training.learner import Learner
+from tfdefect.training.descent.learner import Learner
 
 FEWER_ROIS = {"boxes.proposals": 16, "boxes.mask_rois": 4}
 
 
 def one_step(recipe, spec, views):
     learner = Learner(recipe, spec)
-    weights = named_weights(learner.task.network)
+    weights = named_weights(learner.model.network)
     before = {name: weight.numpy() for name, weight in weights.items() if weight.trainable}
     losses, _ = learner.step(learner.batches(views, 0), 0, 0.1)
-    assert len(weights) == len(learner.task.network.weights), "two layers share a name"
+    assert len(weights) == len(learner.model.network.weights), "two layers share a name"
     assert all(math.isfinite(value) for value in losses.values())
     moved = [(weights[name].numpy() != value).any() for name, value in before.items()]
     assert np.mean(moved) > 0.8
@@ -35,14 +36,14 @@ def test_every_paper_size_takes_a_step(parts, model):
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])
 def test_a_step_with_the_xla_and_bfloat16_that_a_gpu_gets(parts, model):
     learner = one_step(*planned(parts, model, **{"train.xla": "on", "train.precision": "mixed_bfloat16"}))
-    assert {layer.compute_dtype for layer in leaves(learner.task.network) if layer.weights} == {"bfloat16"}
-    assert {weight.dtype for weight in learner.task.network.weights} == {"float32"}
+    assert {layer.compute_dtype for layer in leaves(learner.model.network) if layer.weights} == {"bfloat16"}
+    assert {weight.dtype for weight in learner.model.network.weights} == {"float32"}
     assert keras.config.dtype_policy().name == "float32"
 
 
 def test_darknet53_has_its_published_size():
-    image = keras.Input((None, None, 3))
-    assert sum(math.prod(w.shape) for w in keras.Model(image, darknet(image)).trainable_weights) == 40_584_928
+    image, settings = keras.Input((None, None, 3)), make_recipe({"model": "yolov3", "size": "paper"}).network
+    assert sum(math.prod(w.shape) for w in keras.Model(image, darknet(image, settings)).trainable_weights) == 40_584_928
 
 
 @pytest.mark.parametrize("name", ["unet", "seg-classifier", "attention-unet", "cascade", "composite"])

@@ -7,11 +7,11 @@ from tiny import CLASSIFIER
 
 import tfdefect
 from tfdefect.artifacts.run_folder import RunFolder
-from tfdefect.models.backbones.encoders import timm_name
 from tfdefect.models.backbones.narrowing import can_narrow, choose_channels, narrow_from
+from tfdefect.models.backbones.published import published
 from tfdefect.models.backbones.resnet import resnet_features
 from tfdefect.models.recipe import make_recipe, stored_recipe
-from tfdefect.models.registry import NETWORKS
+from tfdefect.models.registry import NETWORKS, fresh_network
 from tfdefect.models.weights import TORCH_NAMES, get_weights, leaves, load_pretrained, named_weights
 from tfdefect.training.planning import pretrained
 from tfdefect.training.planning.pretrained import encoder_of, starting_recipe
@@ -80,7 +80,7 @@ def test_features_equal_the_source_models(tmp_path, depth, channels):
 def test_every_network_takes_the_weights(resnet18, name):
     recipe, notes = starting_recipe({"model": name, "pretrained": str(resnet18)})
     assert notes == []
-    model = tfdefect.build_network(name, **recipe.network)
+    model = fresh_network(recipe, 1, 1)
     resnet = [layer for layer in leaves(model) if "resnet." in layer.name]
     unfit = 4 if name == "rbn-resnet" else 0  # those that touch the multi-scale stem
     assert load_pretrained(model, load_file(resnet18)) == len(resnet) - unfit >= 20
@@ -119,7 +119,7 @@ def test_default_weights_are_left_out_of_a_network_that_they_cannot_fill(resnet1
     monkeypatch.setattr(pretrained, "find_weights", lambda _: resnet18)
     recipe, notes = starting_recipe({"model": "rbn-resnet", "network": network})
     assert (recipe.is_pretrained, not notes) == (fits, fits)
-    assert can_narrow(tfdefect.build_network("rbn-resnet", **recipe.network), load_file(resnet18)) == fits
+    assert can_narrow(fresh_network(recipe, 1, 1), load_file(resnet18)) == fits
 
 
 @pytest.mark.parametrize("multi_scale", [True, False])
@@ -161,12 +161,12 @@ def test_mobilenet_weights_are_recognised_and_land_in_their_layers(tmp_path):
     model = tfdefect.build_network("cs-model", channels=3, encoder="mobilenet", widths=[8] * 5)
     rng, source, wanted = np.random.default_rng(0), {}, {}
     for name, weight in named_weights(model).items():
-        if layer := timm_name(name.split("/")[0]):
+        if place := published(model.get_layer(name.split("/")[0])):
             wanted[name] = value = rng.normal(size=weight.shape).astype("f")
-            axes = (0,) if value.ndim == 1 else (2, 3, 0, 1) if ".dw_" in layer else (3, 2, 0, 1)
-            source[f"{layer}.{TORCH_NAMES[weight.name]}"] = value.transpose(axes).copy()
+            axes = (0,) if value.ndim == 1 else (2, 3, 0, 1) if ".dw_" in place.name else (3, 2, 0, 1)
+            source[f"{place.name}.{TORCH_NAMES[weight.name]}"] = value.transpose(axes).copy()
     save_file(source, file := tmp_path / "model.safetensors")
-    assert starting_recipe({"model": "cs-model", "pretrained": str(file)})[0].network["encoder"] == "mobilenet"
+    assert starting_recipe({"model": "cs-model", "pretrained": str(file)})[0].network.encoder == "mobilenet"
     with pytest.raises(tfdefect.TfdefectError, match="is a ResNet"):
         starting_recipe({"model": "rbn-resnet", "pretrained": str(file)})
     assert load_pretrained(model, source) == 88

@@ -13,7 +13,7 @@ SCRIPT = """
 import json, sys
 import numpy as np, tensorflow as tf
 import tfdefect
-from tfdefect.training.loop import Loop
+from tfdefect.training.descent.loop import Loop
 
 data, out, model, devices, settings = json.loads(sys.argv[1])
 tf.config.set_logical_device_configuration(
@@ -23,7 +23,7 @@ run = Loop.run
 
 def reporting(loop, *arguments):
     run(loop, *arguments)
-    strategy, last = loop.learner.strategy, loop.learner.task.network.trainable_weights[-1].value
+    strategy, last = loop.learner.strategy, loop.learner.model.network.trainable_weights[-1].value
     copies = [each.numpy().tolist() for each in strategy.experimental_local_results(last)]
     print(json.dumps([type(strategy).__name__, strategy.num_replicas_in_sync, loop.position.step, copies]))
 

@@ -11,7 +11,7 @@ from tiny import CLASSIFIER
 
 import tfdefect
 from tfdefect.artifacts.run_folder import RunFolder, read_arrays
-from tfdefect.training.learner import Learner
+from tfdefect.training.descent.learner import Learner
 
 SETTINGS = CLASSIFIER | {"train.checkpoint_seconds": 0}
 
@@ -63,7 +63,7 @@ def test_a_fault_stops_clearly_and_keeps_the_last_checkpoint(parts, tmp_path, mo
         if number == 2 and fault == "disk":
             monkeypatch.setattr(os, "fsync", full)
         if number == 2 and fault == "loss":
-            weight = learner.task.network.trainable_weights[-1]
+            weight = learner.model.network.trainable_weights[-1]
             weight.assign(weight * float("nan"))
         return step(learner, batches, number, progress)
 

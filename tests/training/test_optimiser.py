@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfdefect.models.recipe import TrainSettings
-from tfdefect.models.weights import named_weights
-from tfdefect.training.optimiser import Optimiser, orthogonalise
+from tfdefect.models.settings import TrainSettings
+from tfdefect.training.descent.optimiser import Optimiser, orthogonalise
 
 
 @pytest.mark.parametrize("shape", [(3, 3, 16, 32), (1, 1, 16, 64)])
@@ -30,5 +29,5 @@ def test_muon_leaves_first_layers_predictors_and_vectors_to_adam():
     x = keras.layers.Conv2D(16, 3, use_bias=False, name="first")(image)
     x = keras.layers.Conv2D(16, 3, use_bias=False, name="hidden")(x)
     model = keras.Model(image, keras.layers.Conv2D(16, 1, name="logits")(x))
-    rules = Optimiser(named_weights(model), TrainSettings(optimizer="muon"), pretrained=False).rules
+    rules = Optimiser(model, TrainSettings(optimizer="muon"), pretrained=False).rules
     assert rules == {"first/kernel": "adam", "hidden/kernel": "muon", "logits/kernel": "adam", "logits/bias": "adam"}

@@ -6,12 +6,13 @@ from tiny import planned
 
 from tfdefect.core.defects import Defect, Mask, box_iou
 from tfdefect.datasets.sample import Sample
-from tfdefect.models.assembly import build_model
 from tfdefect.models.detection import boxes as geometry
 from tfdefect.models.detection.anchors import cluster_anchors
 from tfdefect.models.example import Example
-from tfdefect.models.recipe import AugmentSettings, InputSettings
+from tfdefect.models.registry import build_model
+from tfdefect.models.settings import AugmentSettings, InputSettings
 from tfdefect.synthetic import write_dataset
+from tfdefect.tasks import TASKS
 from tfdefect.training.data import augment
 from tfdefect.training.data import sampling as views_module
 from tfdefect.training.data.batches import make_batch
@@ -79,8 +80,8 @@ def test_large_images_beyond_the_cache_are_all_seen_but_seldom_decoded(tmp_path,
 
 def test_a_batch_depends_on_the_step_and_the_replica_alone(parts):
     recipe, spec, views = planned(parts, "unet")
-    task = build_model(recipe, spec)
-    first, step, replica, again = (make_batch(views, task, *key)["image"] for key in [(3, 0), (4, 0), (3, 1), (3, 0)])
+    model = build_model(recipe, spec)
+    first, step, replica, again = (make_batch(views, model, *key)["image"] for key in [(3, 0), (4, 0), (3, 1), (3, 0)])
     assert (first == again).all() and (first != step).any() and (first != replica).any()
 
 
@@ -95,21 +96,21 @@ def test_anchors_find_the_clusters():
 @pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("box", [(30, 0, 32, 64), (0, 9, 64, 11), (61, 61, 64, 64), (0, 0, 64, 64)])
 def test_no_box_is_too_thin_or_too_large_for_yolo(parts, dense, box):
-    task = build_model(*planned(parts, "yolov3", **{"loss.dense": dense})[:2])
-    targets = task.targets(Example(np.zeros((64, 64, 1), "f"), [Defect("stain", box)]), np.random.default_rng(0))
-    anchors = task.grid((64, 64))[targets["slot"]]
+    model = build_model(*planned(parts, "yolov3", **{"loss.dense": dense})[:2])
+    targets = model.targets(Example(np.zeros((64, 64, 1), "f"), [Defect("stain", box)]), np.random.default_rng(0))
+    anchors = model.grid((64, 64))[targets["slot"]]
     assert len(anchors) >= 1 if dense else len(anchors) == 1
     assert (np.abs(anchors[:, :2] - np.add(box[:2], box[2:]) / 2) <= anchors[:, 4:] * (2.5 if dense else 0.5)).all()
 
 
 def test_mask_targets_show_the_mask_as_each_roi_sees_it(parts):
-    task = build_model(*planned(parts, "mask-rcnn")[:2])
+    model = build_model(*planned(parts, "mask-rcnn")[:2])
     mask = Mask.of(np.tril(np.ones((28, 28), bool)), 10, 20)
-    targets = task.targets(
+    targets = model.targets(
         Example(np.zeros((64, 64, 1), "f"), [Defect("stain", mask.box, mask)]), np.random.default_rng(0)
     )
     rois, true = tf.constant([[[10, 20, 38, 48], [24, 20, 52, 48.0]]]), tf.constant([[mask.box] * 2], tf.float32)
-    whole, shifted = task._mask_targets(rois, true, tf.constant(targets["mask"][None, [0, 0]])).numpy()[0] > 0.5
+    whole, shifted = model._mask_targets(rois, true, tf.constant(targets["mask"][None, [0, 0]])).numpy()[0] > 0.5
     assert (whole == mask.pixels).all()
     assert (shifted[:, :14] == mask.pixels[:, 14:]).all() and not shifted[:, 14:].any()
     assert targets["anchor_hit"].sum() >= 1
@@ -154,6 +155,8 @@ def test_a_vote_moves_a_box_towards_those_of_its_class_that_it_suppressed():
 def test_the_frame_follows_the_sizes_of_images_and_defects(image, defect, mode, frame):
     mask, settings = Mask.of(np.ones(defect, bool)), InputSettings()
     choose_frame(
-        settings, [Sample(None, image[1], image[0], 1, 8, "", "train", (Defect("a", mask.box, mask),))], "segment"
+        settings,
+        [Sample(None, image[1], image[0], 1, 8, "", "train", (Defect("a", mask.box, mask),))],
+        TASKS["segment"],
     )
     assert (settings.mode, (settings.height, settings.width)) == (mode, frame)

@@ -14,8 +14,7 @@ from tiny import CLASSIFIER, planned
 
 import tfdefect
 from tfdefect.artifacts.run_folder import RunFolder
-from tfdefect.models.assembly import build_model
-from tfdefect.models.registry import NETWORKS
+from tfdefect.models.registry import NETWORKS, build_model, fresh_network
 from tfdefect.models.weights import get_weights, inherit_weights
 from tfdefect.synthetic import write_dataset
 
@@ -49,7 +48,7 @@ def test_bad_input_gets_one_message_before_tensorflow_loads(parts, tmp_path):
         "Did you mean 'cascade'": [data, "--model", "cascad"],
         "Did you mean 'batch'": [data, "--set", "train.bacth=4"],
         "no recipe key 'network.msca'": [data, "--set", "network.msca=false"],
-        "takes a value like": [data, "--set", "network.depth=deep"],
+        "Expected `int`, got `str` - at `network.depth`": [data, "--set", "network.depth=deep"],
         "train.batch": [data, "--set", "train.batch=0"],
         "broken.toml": [data, "--recipe", "broken.toml"],
         "has only classes": [data, "--model", "yolov3"],
@@ -107,10 +106,10 @@ def test_fine_tuning_adds_a_class_and_remembers_the_old_images(parts, tmp_path):
 @pytest.mark.parametrize(("model", "output"), [("attention-unet", "mask"), ("cs-model", "mask"), ("yolov3", "class8")])
 def test_a_new_class_leaves_the_old_outputs_as_they_were(parts, model, output):
     recipe, spec, _ = planned(parts, model)
-    old, x = build_model(recipe, spec).network, np.random.default_rng(0).random((2, 32, 32, 1), "f")
-    new = tfdefect.build_network(model, classes=3, **recipe.network)
-    inherit_weights(new, get_weights(old), 2, 3)
-    wanted = old(x)[output].numpy()
+    old, x = build_model(recipe, spec), np.random.default_rng(0).random((2, 32, 32, 1), "f")
+    new = fresh_network(recipe, 1, 3)
+    inherit_weights(new, get_weights(old.network), 2, 3, old.pixel_major)
+    wanted = old.network(x)[output].numpy()
     assert new(x)[output].numpy()[..., : wanted.shape[-1]] == pytest.approx(wanted, abs=1e-5)
 
 

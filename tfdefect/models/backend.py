@@ -14,6 +14,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import load_tensorflow
 from tfdefect.core.threads import cores
 from tfdefect.models.recipe import stored_recipe
+from tfdefect.models.registry import build_model
 
 if TYPE_CHECKING:
     from tfdefect.models.model import Model
@@ -36,15 +37,14 @@ def load_model(folder: RunFolder) -> "Model":
     """Rebuild a run's network from its description. Only arrays are read, so a stranger's run executes no code."""
     recipe, spec, weights = stored_recipe(folder), folder.spec(), folder.weights()
     load_tensorflow()
-    from tfdefect.models.assembly import build_model
     from tfdefect.models.weights import set_weights
 
     try:
-        task = build_model(recipe, spec)
-        set_weights(task.network, weights)
+        model = build_model(recipe, spec)
+        set_weights(model.network, weights)
     except (KeyError, ValueError) as error:
         raise TfdefectError(f"{folder.path} is damaged: its weights do not fit its recipe ({error}).") from error
-    return task
+    return model
 
 
 class KerasBackend:
@@ -52,8 +52,8 @@ class KerasBackend:
 
     batch = 8
 
-    def __init__(self, task: "Model", threads: int | None = None) -> None:
-        self.task, self.stages, self.workers = task, tuple(task.stages()), threads or cores()
+    def __init__(self, model: "Model", threads: int | None = None) -> None:
+        self.model, self.stages, self.workers = model, tuple(model.stages()), threads or cores()
         self._traced: dict = {}
         self._lock = threading.Lock()
 
@@ -61,8 +61,8 @@ class KerasBackend:
         from tfdefect.models.model import trace
 
         with self._lock:
-            image = self.task.image_spec(None)
-            for name, stage in self.task.stages().items():
+            image = self.model.image_spec(None)
+            for name, stage in self.model.stages().items():
                 if name not in self._traced:
                     self._traced[name] = trace(stage, image)
                     self._traced[name](image=np.zeros([2, *image.shape[1:]], image.dtype.as_numpy_dtype))
@@ -74,6 +74,6 @@ class KerasBackend:
 
 
 class RunBackend(KerasBackend):
-    def __init__(self, folder: Path, spec: Spec, threads: int | None = None) -> None:
+    def __init__(self, folder: Path, spec: Spec | None = None, threads: int | None = None) -> None:
         limit_threads(threads)
         super().__init__(load_model(RunFolder(folder)), threads)

@@ -4,11 +4,11 @@ from typing import Any
 
 from tfdefect.core.runtime import load_tensorflow
 from tfdefect.models.recipe import make_recipe
-from tfdefect.models.registry import builder
+from tfdefect.models.registry import fresh_network
 
 
 def build_network(name: str, size: str = "edge", *, classes: int = 1, channels: int = 1, **settings: Any) -> Any:
     """A `keras.Model` with fresh weights. `settings` are the keys of the recipe's `network` table."""
-    network = make_recipe({"model": name, "size": size, "pretrained": "none", "network": settings}).network
+    recipe = make_recipe({"model": name, "size": size, "pretrained": "none", "network": settings})
     load_tensorflow()
-    return builder(name)(channels, classes, **{key: value for key, value in network.items() if value != []})
+    return fresh_network(recipe, channels, classes)

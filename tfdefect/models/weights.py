@@ -1,12 +1,12 @@
 """Moving weights in and out of a network by name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import keras
 import numpy as np
 
 from tfdefect.layers import RepresentativeBatchNorm
-from tfdefect.models.backbones.encoders import stage_of, timm_name
+from tfdefect.models.backbones.published import published
 
 TORCH_NAMES = {
     "kernel": "weight",
@@ -35,11 +35,13 @@ def set_weights(model: keras.Model, values: Mapping[str, np.ndarray]) -> None:
         weight.value.assign(values[name])
 
 
-def inherit_weights(model: keras.Model, values: Mapping[str, np.ndarray], old_classes: int, classes: int) -> None:
+def inherit_weights(
+    model: keras.Model, values: Mapping[str, np.ndarray], old_classes: int, classes: int, pixel_major: Collection[str]
+) -> None:
     """Start from another run's weights. Outputs for classes that it did not know keep their fresh values."""
     for name, weight in named_weights(model).items():
         old, new = values[name], weight.numpy()
-        if name.startswith("unet_mask/"):  # pixel-major, for the shuffle; every other head is class-major
+        if name.partition("/")[0] in pixel_major:
             new.reshape(*new.shape[:-1], -1, classes)[..., :old_classes] = old.reshape(*old.shape[:-1], -1, old_classes)
         else:
             new[tuple(map(slice, old.shape))] = old
@@ -61,10 +63,10 @@ def load_pretrained(model: keras.Model, source: Mapping[str, np.ndarray]) -> int
     """Copy a timm or torchvision network into each encoder layer whose shapes agree. Returns how many did."""
     loaded = 0
     for layer in leaves(model):
-        if not (name := timm_name(layer.name)):
+        if not (place := published(layer)):
             continue
         weights = [weight for weight in layer.weights if weight.name in TORCH_NAMES]
-        values = [source.get(f"{name}.{TORCH_NAMES[weight.name]}", np.zeros(0)) for weight in weights]
+        values = [source.get(f"{place.name}.{TORCH_NAMES[weight.name]}", np.zeros(0)) for weight in weights]
         if isinstance(layer, keras.layers.DepthwiseConv2D) and values[0].ndim == 4:
             values = [values[0].transpose(2, 3, 0, 1)]
         elif values[0].ndim == 4:
@@ -83,5 +85,5 @@ def freeze_encoder(model: keras.Model, stages: int) -> None:
     Its depthwise kernels are fixed too: they are few, and their gradients are slow on a CPU.
     """
     for layer in leaves(model):
-        if stages and (name := timm_name(layer.name)):
-            layer.trainable = stage_of(name) > stages and not isinstance(layer, keras.layers.DepthwiseConv2D)
+        if stages and (place := published(layer)):
+            layer.trainable = place.stage > stages and not isinstance(layer, keras.layers.DepthwiseConv2D)

@@ -12,13 +12,13 @@ from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.evaluation import Evaluation, observe, summarise, write_report
 from tfdefect.evaluation.calibration.refitting import refit
 from tfdefect.evaluation.selection import spread
-from tfdefect.models.recipe import Recipe
+from tfdefect.models.settings import Recipe
 from tfdefect.training import hardware
 from tfdefect.training.data.sampling import Sampler
-from tfdefect.training.initial_weights import start_weights
-from tfdefect.training.learner import Learner
-from tfdefect.training.loop import Loop
-from tfdefect.training.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.descent.initial_weights import start_weights
+from tfdefect.training.descent.learner import Learner
+from tfdefect.training.descent.loop import Loop
+from tfdefect.training.descent.schedule import ClockSchedule, StepSchedule
 
 logger = logging.getLogger(__name__)
 MOST_VALIDATION_IMAGES = 400
@@ -33,7 +33,7 @@ def fit_run(
     try:
         learner, views = Learner(recipe, origin.spec), Sampler(dataset.split("train"), recipe, origin.spec)
         if not folder.checkpoint_file.exists():
-            start_weights(learner.task, views, origin.parent)
+            start_weights(learner.model, views, origin.parent)
         loop = Loop(learner, views, folder, writes)
         validation, tests = dataset.split("val"), dataset.split("test") or dataset.split("val")
         schedule: StepSchedule | ClockSchedule

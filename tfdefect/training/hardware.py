@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.models.recipe import Recipe
-from tfdefect.models.registry import MOBILENET
+from tfdefect.models.settings import Recipe
 
 
 def cluster() -> tuple[int, bool]:
@@ -48,10 +47,7 @@ def arithmetic(recipe: Recipe) -> tuple[str, bool]:
             tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,))[0] >= 8 for gpu in gpus
         )
     else:  # only wide layers gain, and only with bfloat16 instructions
-        info = Path("/proc/cpuinfo")
-        network = recipe.network
-        wide = network.get("encoder") not in (None, 0, MOBILENET) or max(network.get("widths", [0])) >= 256
-        wide = wide or recipe.size == "paper"
+        info, wide = Path("/proc/cpuinfo"), recipe.size == "paper" or recipe.network.is_wide()
         fast = wide and info.exists() and any(flag in info.read_text() for flag in ("avx512_bf16", "amx_bf16"))
     policy = settings.precision if settings.precision != "auto" else "mixed_bfloat16" if fast else "float32"
     # Replicas average their batch statistics in mid-step, which XLA cannot compile.

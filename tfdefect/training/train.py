@@ -16,7 +16,8 @@ from tfdefect.core.runtime import load_tensorflow, require_tensorflow
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.sample import Dataset
 from tfdefect.evaluation import Evaluation
-from tfdefect.models.recipe import Recipe, merge, nest, read_toml
+from tfdefect.models.recipe import merge, nest, read_recipe
+from tfdefect.models.settings import Recipe
 from tfdefect.training import hardware
 from tfdefect.training.planning import preparation
 from tfdefect.training.planning.choices import choose_model
@@ -64,7 +65,7 @@ def train(
     }
     given = {key: value for key, value in named.items() if value is not None} | {"data": reading}
     changes: dict[str, Any] = {}
-    for more in read_toml(Path(recipe)) if recipe else {}, nest(settings or {}), given:
+    for more in read_recipe(Path(recipe)) if recipe else {}, nest(settings or {}), given:
         changes = merge(changes, {"epochs": 0} | more if "minutes" in more else more)  # or a stored count would win
     source = RunFolder(parent) if parent else None
     if source:

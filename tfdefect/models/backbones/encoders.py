@@ -1,6 +1,5 @@
 """The ImageNet networks that can stand in for a paper's own encoder."""
 
-import re
 from collections.abc import Sequence
 
 from keras import KerasTensor
@@ -8,7 +7,7 @@ from keras import KerasTensor
 from tfdefect.layers.blocks import conv_norm
 from tfdefect.models.backbones.mobilenet import mobilenet_features
 from tfdefect.models.backbones.resnet import resnet_features
-from tfdefect.models.registry import MOBILENET, RESNET_WIDTHS, Encoder
+from tfdefect.models.settings import MOBILENET, RESNET_WIDTHS, Encoder
 
 
 def encoder_features(x: KerasTensor, encoder: Encoder, stages: int, prefix: str = "") -> list[KerasTensor]:
@@ -24,15 +23,3 @@ def projected_features(x: KerasTensor, encoder: Encoder, widths: Sequence[int], 
     return [
         conv_norm(f, w, 1, name=f"{name}_project{i}") for i, (f, w) in enumerate(zip(features, widths, strict=False))
     ]
-
-
-def timm_name(name: str) -> str | None:
-    """What timm calls one of our layers, if it is an encoder's."""
-    match = re.search(r"(?:resnet|mobilenet)\.(.+)", name)
-    return match[1] if match else None
-
-
-def stage_of(timm_name: str) -> int:
-    """0 for the stem."""
-    match = re.match(r"layer(\d)|blocks\.(\d)", timm_name)
-    return 0 if not match else int(match[1] or int(match[2]) + 1)

@@ -6,6 +6,7 @@ Its ImageNet features are as good as a ResNet-18's, for a tenth of the arithmeti
 from keras import KerasTensor, layers
 
 from tfdefect.layers.normalisation import BatchNorm
+from tfdefect.models.backbones.published import publish
 from tfdefect.models.backbones.resnet import convolve, pad_evenly
 
 STEM_WIDTH = 32
@@ -40,15 +41,15 @@ def _inverted(x: KerasTensor, width: int, shape: tuple[int, int, int], strides: 
 
 def mobilenet_features(x: KerasTensor, stages: int, name: str = "mobilenet") -> list[KerasTensor]:
     """The stem's map at stride 2, then one map per stage at strides 4, 8, ..., up to 32."""
-    x = layers.ReLU()(_plain(x, STEM_WIDTH, 3, 2, f"{name}.conv_stem", f"{name}.bn1"))
+    x = publish(x, layers.ReLU()(_plain(x, STEM_WIDTH, 3, 2, f"{name}.conv_stem", f"{name}.bn1")), name, 0)
     features = [x]
     for stage, widths in enumerate(PLAIN_STAGES[:stages]):
         for number, (width, size, strides) in enumerate(zip(widths, (3, 1), (2, 1), strict=True)):
             block = f"{name}.blocks.{stage}.{number}"
             x = layers.ReLU()(_plain(x, width, size, strides, f"{block}.conv", f"{block}.bn1"))
-        features.append(x)
+        features.append(publish(features[-1], x, name, stage + 1))
     for stage, (width, shapes) in list(enumerate(INVERTED_STAGES, len(PLAIN_STAGES)))[: max(stages - 2, 0)]:
         for number, shape in enumerate(shapes):
             x = _inverted(x, width, shape, 1 if number else 2, f"{name}.blocks.{stage}.{number}")
-        features.append(x)
+        features.append(publish(features[-1], x, name, stage + 1))
     return features

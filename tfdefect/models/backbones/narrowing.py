@@ -4,15 +4,14 @@ On one factory's images, most of a wide layer's channels are nearly sums of a fe
 channels that explain the rest best, and the next layer reads the dropped ones off those, by least squares.
 """
 
-import re
 from collections.abc import Mapping
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfdefect.layers import MultiScaleConv
-from tfdefect.models.backbones.encoders import timm_name
+from tfdefect.layers import BatchNorm, MultiScaleConv
+from tfdefect.models.backbones.published import published
 from tfdefect.models.backbones.resnet import max_pool
 from tfdefect.models.weights import fresh_gain, keras_kernel, leaves
 
@@ -59,7 +58,8 @@ def _fresh_scale(kernel: np.ndarray) -> np.ndarray:
 
 class _Narrowing:
     def __init__(self, model: keras.Model, source: Mapping[str, np.ndarray]) -> None:
-        self.layers = {timm_name(layer.name) or layer.name: layer for layer in leaves(model)}
+        self.layers = {place.name: layer for layer in leaves(model) if (place := published(layer))}
+        self.scales = next((layer for layer in leaves(model) if isinstance(layer, MultiScaleConv)), None)
         self.source = source
 
     def kernel(self, name: str, grey: bool = False) -> np.ndarray:
@@ -94,7 +94,7 @@ class _Narrowing:
         wide = self.wide(images, kernel, "bn1", 2)
         pooled = max_pool(tf.nn.relu(wide))
         kept = choose_channels(pooled, self.layers["bn1"].gamma.shape[0])
-        if isinstance(stem := self.layers.get("stem"), MultiScaleConv):  # the most compact filters take the least size
+        if stem := self.scales:  # the most compact filters take the least size
             energy = np.square(kernel).sum(2)
             kept.sort(key=lambda channel: -energy[1:-1, 1:-1, channel].sum() / (energy[..., channel].sum() + 1e-20))
             padded = np.pad(_fresh_scale(kernel[..., kept]), [(1, 1), (1, 1), (0, 0), (0, 0)])
@@ -137,11 +137,12 @@ class _Narrowing:
 def can_narrow(model: keras.Model, source: Mapping[str, np.ndarray]) -> bool:
     """Whether both are ResNets of basic blocks, and the model's is narrower somewhere, and nowhere wider or deeper."""
     norms = {
-        f"{timm_name(layer.name)}.weight": layer.gamma.shape[0]
+        f"{place.name}.weight": layer.gamma.shape[0]
         for layer in leaves(model)
-        if re.match(r"resnet\..*bn\d", layer.name)
+        if isinstance(layer, BatchNorm) and (place := published(layer))
     }
-    spare = [len(source.get(name, ())) - width for name, width in norms.items()]
+    # A shortcut has a projection only where the widths differ, so the source may lack one.
+    spare = [len(source.get(name, ())) - width for name, width in norms.items() if ".downsample." not in name]
     basic = "layer1.0.conv1.weight" in source and "layer1.0.conv3.weight" not in source
     return basic and min(spare, default=-1) >= 0 and max(spare[1:]) > 0
 

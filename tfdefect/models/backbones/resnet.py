@@ -8,7 +8,8 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.layers.normalisation import BatchNorm
 from tfdefect.layers.resampling import Border
 from tfdefect.layers.stem import convolution_for
-from tfdefect.models.registry import RESNET_WIDTHS
+from tfdefect.models.backbones.published import publish
+from tfdefect.models.settings import RESNET_WIDTHS
 
 BLOCKS = {10: (1, 1, 1, 1), 18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 
@@ -51,13 +52,13 @@ def stages(
     """One feature map per width; each stage after the first halves the size."""
     if depth not in BLOCKS:
         raise TfdefectError(f"A ResNet's depth is one of {list(BLOCKS)}, not {depth}.")
-    features = []
+    features = [x]
     for stage, (width, count, norm) in enumerate(zip(widths, BLOCKS[depth], norms, strict=False), 1):
         for number in range(count):
             strides = 2 if stage > 1 and number == 0 else 1
             x = block(x, width, strides, depth >= 50, norm, f"{name}.layer{stage}.{number}")
-        features.append(x)
-    return features
+        features.append(publish(features[-1], x, name, stage))
+    return features[1:]
 
 
 def resnet_features(
@@ -65,4 +66,4 @@ def resnet_features(
 ) -> list[KerasTensor]:
     """The stem's map at stride 2, then one map per width at strides 4, 8, ..."""
     stem = layers.ReLU()(BatchNorm(name=f"{name}.bn1")(convolve(x, widths[0], stem_kernel, 2, f"{name}.conv1")))
-    return [stem, *stages(max_pool(stem), depth, widths, [BatchNorm] * len(widths), name)]
+    return [publish(x, stem, name, 0), *stages(max_pool(stem), depth, widths, [BatchNorm] * len(widths), name)]

@@ -1,5 +1,7 @@
 """Anchors that fit the user's boxes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 MOST_BOXES = 5000
@@ -25,7 +27,7 @@ def cluster_anchors(sizes: np.ndarray, count: int, seed: int) -> list[list[float
     return centres[centres.prod(1).argsort(kind="stable")].round(2).tolist()
 
 
-def anchor_grid(shape: tuple[int, int], strides: list[int], sizes: np.ndarray) -> np.ndarray:
+def anchor_grid(shape: tuple[int, int], strides: Sequence[int], sizes: np.ndarray) -> np.ndarray:
     """Every anchor as (centre x, centre y, width, height, stride), by level, row, column and then size.
 
     `sizes` is [levels, anchors per cell, 2], in pixels.

@@ -11,7 +11,7 @@ from keras import KerasTensor, layers
 from tfdefect import layers as parts
 from tfdefect.layers.blocks import conv_norm, predictor
 from tfdefect.models.backbones.encoders import projected_features
-from tfdefect.models.registry import Encoder
+from tfdefect.models.fabric.settings import CsNetwork
 
 
 def _unit(x: KerasTensor, size: int, strips: Sequence[int], name: str) -> KerasTensor:
@@ -23,34 +23,20 @@ def _unit(x: KerasTensor, size: int, strips: Sequence[int], name: str) -> KerasT
     return layers.ReLU()(x + y)
 
 
-def cs_model(
-    channels: int,
-    classes: int,
-    *,
-    widths: Sequence[int] = (32, 64, 128, 256, 512, 512),
-    stem_stride: int = 1,
-    kernels: Sequence[int] = (5, 3),
-    units_from_stage: int = 0,
-    msca: bool = True,
-    side_outputs: bool = True,
-    encoder: Encoder = 0,
-) -> keras.Model:
-    """Outputs `mask`: softmax logits, the background first, at the first stage's stride.
-
-    From `units_from_stage` on, a stage has one residual unit per entry of `kernels`.
-    """
-    image = keras.Input((None, None, channels))
+def cs_model(channels: int, classes: int, settings: CsNetwork) -> keras.Model:
+    """Outputs `mask`: softmax logits, the background first, at the first stage's stride."""
+    image, widths, encoder = keras.Input((None, None, channels)), settings.widths, settings.encoder
     pretrained = projected_features(image, encoder, widths, "encoder") if encoder else []
     features: list[KerasTensor] = []
     for stage, width in enumerate(widths):
         if stage < len(pretrained):
             x = pretrained[stage]
         elif stage == 0:
-            x = conv_norm(image, width, 2 * stem_stride + 1, stem_stride, name="stem")
+            x = conv_norm(image, width, 2 * settings.stem_stride + 1, settings.stem_stride, name="stem")
         else:
             x = conv_norm(features[-1], width, 2, 2, name=f"down{stage}")
-        strips = () if not msca else (3, 5) if stage >= len(widths) - 2 else (7, 11, 21)
-        for number, size in enumerate(kernels if stage >= units_from_stage else ()):
+        strips = () if not settings.msca else (3, 5) if stage >= len(widths) - 2 else (7, 11, 21)
+        for number, size in enumerate(settings.kernels if stage >= settings.units_from_stage else ()):
             x = _unit(x, size, strips, f"stage{stage}_{number}")
         features.append(x)
 
@@ -63,5 +49,5 @@ def cs_model(
     for stage in reversed(range(len(widths) - 1)):
         x = conv_norm(x, widths[stage], 2, 2, name=f"up{stage}", transposed=True)
         x = conv_norm(x + features[stage], widths[stage], name=f"merge{stage}")
-        total = side(x, stage) + parts.Upsample(2)(total) if side_outputs else side(x, stage)
+        total = side(x, stage) + parts.Upsample(2)(total) if settings.side_outputs else side(x, stage)
     return keras.Model(image, {"mask": total}, name="cs_model")

@@ -15,25 +15,26 @@ from tfdefect.models.detection import boxes as geometry
 from tfdefect.models.detection.anchors import anchor_grid
 from tfdefect.models.example import Example
 from tfdefect.models.light_guide.network import STRIDES
-from tfdefect.models.model import Model, Tensors, as_float
-from tfdefect.models.recipe import Recipe
+from tfdefect.models.light_guide.settings import LightGuideRecipe
+from tfdefect.models.model import GradientModel, Tensors, as_float
 
 POSITIVE_ROI_IOU = 0.5
 DELTA_UNITS = (0.1, 0.1, 0.2, 0.2)
 """The box head predicts deltas in these units, which are about their spread."""
 
 
-class Instances(Model):
+class MaskRcnn(GradientModel):
+    recipe: LightGuideRecipe
     ragged = ("box", "label", "mask", "mask_box")
 
-    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+    def __init__(self, recipe: LightGuideRecipe, spec: Spec) -> None:
         super().__init__(recipe, spec)
-        self.settings, self.mask_size = recipe.boxes, recipe.network["mask_size"]
+        self.settings, self.mask_size = recipe.boxes, recipe.network.mask_size
         self.anchors = cache(self._anchors)
 
     def _anchors(self, shape: tuple[int, int]) -> np.ndarray:
         """As corners. The recipe gives their sizes in strides, since all levels share one RPN head."""
-        grid = anchor_grid(shape, list(STRIDES), np.multiply.outer(STRIDES, self.settings["anchors"]))
+        grid = anchor_grid(shape, STRIDES, np.multiply.outer(STRIDES, self.settings.anchors))
         return np.asfortranarray(np.hstack([grid[:, :2] - grid[:, 2:4] / 2, grid[:, :2] + grid[:, 2:4] / 2]))
 
     def targets(self, view: Example, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -50,7 +51,7 @@ class Instances(Model):
         }
 
     def _sample_anchors(self, boxes: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> dict:
-        anchors, count = self.anchors(shape), self.settings["sampled_anchors"]
+        anchors, count = self.anchors(shape), self.settings.sampled_anchors
         best, owner = np.zeros(len(anchors), np.float32), np.zeros(len(anchors), int)
         positive = []
         for number, box in enumerate(boxes):
@@ -58,11 +59,11 @@ class Instances(Model):
             owner[overlap > best] = number
             best = np.maximum(best, overlap)
             # Its best anchors count however poorly they fit, so that no thin scratch is dropped.
-            mine = np.flatnonzero(overlap >= min(self.settings["positive_iou"], 0.9 * overlap.max()))
+            mine = np.flatnonzero(overlap >= min(self.settings.positive_iou, 0.9 * overlap.max()))
             positive.append(rng.permutation(mine)[: max(count // 2 // len(boxes), 1)])
         hits = np.unique(np.concatenate([np.zeros(0, int), *positive]))[: count // 2]
         best[hits] = 1
-        free = np.flatnonzero(best < self.settings["negative_iou"])
+        free = np.flatnonzero(best < self.settings.negative_iou)
         chosen = np.concatenate([hits, rng.choice(free if len(free) else len(anchors), count - len(hits))])
         matched = anchors[chosen]
         matched[: len(hits)] = boxes[owner[hits]]
@@ -73,9 +74,9 @@ class Instances(Model):
         anchors, settings = tf.constant(self.anchors(shape)), self.settings
 
         def one(logits: tf.Tensor, moves: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            best, index = tf.math.top_k(logits, min(anchors.shape[0], settings["candidates"]))
+            best, index = tf.math.top_k(logits, min(anchors.shape[0], settings.candidates))
             boxes = geometry.clip(geometry.decode(tf.gather(moves, index), tf.gather(anchors, index)), shape)
-            kept, real = geometry.suppress(boxes, best, settings["proposals"], settings["proposal_nms"], -1e9)
+            kept, real = geometry.suppress(boxes, best, settings.proposals, settings.proposal_nms, -1e9)
             return tf.gather(boxes, kept), real
 
         return geometry.per_image(one, [tf.stop_gradient(objects), tf.stop_gradient(deltas)], (tf.float32, tf.float32))
@@ -93,7 +94,7 @@ class Instances(Model):
 
     def _sample_rois(self, proposals: tf.Tensor, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """RoIs with the positives first, the index of each one's true box, and its label: 0 background, −1 unused."""
-        count = min(self.settings["sampled_rois"], proposals.shape[1])
+        count = min(self.settings.sampled_rois, proposals.shape[1])
         rois = tf.concat([proposals, batch["box"]], 1)
         overlap = geometry.iou(rois[:, :, None], batch["box"][:, None])
         owner, positive = tf.argmax(overlap, -1, tf.int32), tf.reduce_max(overlap, -1) >= POSITIVE_ROI_IOU
@@ -131,7 +132,7 @@ class Instances(Model):
         class_loss = tf.nn.softmax_cross_entropy_with_logits(tf.one_hot(label, 1 + classes), found["logits"])
         moves = geometry.encode(true_boxes, rois) / DELTA_UNITS * positive[..., None]
 
-        first = np.s_[:, : self.settings["mask_rois"]]
+        first = np.s_[:, : self.settings.mask_rois]
         spans, masks = (tf.gather(batch[key], owner[first], batch_dims=1) for key in ("mask_box", "mask"))
         truth = self._mask_targets(rois[first], spans, masks)
         logits = self._head("mask_head", [maps["shared"]], rois[first], training=True)
@@ -143,7 +144,7 @@ class Instances(Model):
             "box": _mean(keras.losses.huber(moves, found["deltas"], 0.5) * 2, positive),
             "mask": _mean(tf.reduce_mean(mask_loss, [2, 3]), positive[first]),
         }
-        return {name: self.weights[name] * value for name, value in parts.items()}
+        return {name: getattr(self.recipe.loss, name) * value for name, value in parts.items()}
 
     def inspect(self, images: tf.Tensor) -> Tensors:
         shape, settings = tuple(images.shape[1:3]), self.settings
@@ -153,7 +154,7 @@ class Instances(Model):
         raw = self._head("box_head", maps["pyramid"], proposals)
 
         def finish(boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
-            return geometry.detections(boxes, scores, settings["detections"], settings["nms"])
+            return geometry.detections(boxes, scores, settings.detections, settings.nms)
 
         with float_scope():
             boxes = geometry.clip(geometry.decode(raw["deltas"] * DELTA_UNITS, proposals), shape)

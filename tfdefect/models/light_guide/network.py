@@ -4,8 +4,6 @@ Mask R-CNN with the PinFPN neck and a mask head with SE-weighted skips. Ours: ho
 the neck, and one box regression for all classes.
 """
 
-from collections.abc import Callable, Sequence
-
 import keras
 from keras import KerasTensor, layers
 
@@ -13,18 +11,17 @@ from tfdefect.layers import RoIAlign, Upsample, squeeze_excite
 from tfdefect.layers.blocks import conv_norm, predictor
 from tfdefect.models.backbones import resnet
 from tfdefect.models.backbones.encoders import encoder_features
-from tfdefect.models.registry import RESNET_WIDTHS, Encoder
+from tfdefect.models.light_guide.settings import RcnnNetwork
 
 STRIDES = (4, 8, 16, 32, 64)
 
 
-def _neck(
-    features: list[KerasTensor], width: int, pinfpn: bool, fine_kernel: int
-) -> tuple[list[KerasTensor], KerasTensor]:
+def _neck(features: list[KerasTensor], settings: RcnnNetwork) -> tuple[list[KerasTensor], KerasTensor]:
     """P2 to P5, and the map at stride 4 that the mask head pools from."""
+    width = settings.neck_width
 
     def conv(x: KerasTensor, name: str, strides: int = 1, fine: bool = False) -> KerasTensor:
-        return conv_norm(x, width, fine_kernel if fine else 3, strides, name=name)
+        return conv_norm(x, width, settings.fine_kernel if fine else 3, strides, name=name)
 
     def top_down(maps: list[KerasTensor], method: str = "nearest") -> list[KerasTensor]:
         merged = [maps[-1]]
@@ -35,7 +32,7 @@ def _neck(
     m = top_down(
         [conv_norm(x, width, 1, name=f"lateral{level}", activation=None) for level, x in enumerate(features, 2)]
     )
-    if not pinfpn:
+    if not settings.pinfpn:
         p = [conv(x, f"p{level}", fine=level == 2) for level, x in enumerate(m, 2)]
         return p, p[0]
     n = [m[0]]
@@ -48,10 +45,14 @@ def _neck(
     return p, conv(top_down(p)[0], "p6", fine=True)
 
 
-def _trunk(channels: int, features: Callable, width: int, anchors: int, rpn_kernel: int) -> keras.Model:
-    image = keras.Input((None, None, channels))
-    pyramid, shared = features(image)
-    hidden = layers.Conv2D(width, rpn_kernel, padding="same", activation="relu", name="rpn")
+def _trunk(channels: int, settings: RcnnNetwork) -> keras.Model:
+    image, anchors = keras.Input((None, None, channels)), settings.anchors
+    if settings.encoder:
+        backbone = encoder_features(image, settings.encoder, 4)
+    else:
+        backbone = resnet.resnet_features(image, settings.depth, settings.widths, stem_kernel=settings.stem_kernel)
+    pyramid, shared = _neck(backbone[1:], settings)
+    hidden = layers.Conv2D(settings.neck_width, settings.rpn_kernel, padding="same", activation="relu", name="rpn")
     small = keras.initializers.RandomNormal(0, 0.01)
     objectness = layers.Conv2D(anchors, 1, kernel_initializer=small, name="rpn_object")
     deltas = layers.Conv2D(4 * anchors, 1, kernel_initializer="zeros", name="rpn_box")
@@ -60,22 +61,25 @@ def _trunk(channels: int, features: Callable, width: int, anchors: int, rpn_kern
     return keras.Model(image, outputs | {"pyramid": pyramid, "shared": shared}, name="trunk")
 
 
-def _box_head(classes: int, width: int, units: int, samples: int, canonical: float) -> keras.Model:
+def _box_head(classes: int, settings: RcnnNetwork) -> keras.Model:
+    width, samples, canonical = settings.neck_width, settings.roi_samples, settings.canonical_size
     inputs = [*(keras.Input((None, None, width)) for _ in range(4)), keras.Input((None, 4))]
     x = layers.Reshape((7 * 7 * width,))(RoIAlign(7, STRIDES[:4], samples, canonical)(inputs))
     for number in range(2):
-        x = layers.Dense(units, activation="relu", name=f"box_dense{number}")(x)
+        x = layers.Dense(settings.box_units, activation="relu", name=f"box_dense{number}")(x)
     logits = layers.Dense(1 + classes, kernel_initializer=keras.initializers.RandomNormal(0, 0.01), name="box_class")(x)
     deltas = layers.Dense(4, kernel_initializer="zeros", name="box_deltas")(x)
     return keras.Model(inputs, {"logits": logits, "deltas": deltas}, name="box_head")
 
 
-def _mask_head(classes: int, width: int, size: int, samples: int, se_skips: bool) -> keras.Model:
+def _mask_head(classes: int, settings: RcnnNetwork) -> keras.Model:
+    width, size, samples = settings.neck_width, settings.mask_size, settings.roi_samples
+
     def conv(x: KerasTensor, name: str, strides: int = 1) -> KerasTensor:
         return conv_norm(x, width, 3, strides, name=name)
 
     def mirror(x: KerasTensor, skip: KerasTensor, name: str) -> KerasTensor:
-        if se_skips:
+        if settings.se_skips:
             x = layers.Concatenate()([x, squeeze_excite(skip, min(16, width // 4), name=f"{name}_se")])
         return conv_norm(x, width, 2, 2, name=name, transposed=True)
 
@@ -86,41 +90,14 @@ def _mask_head(classes: int, width: int, size: int, samples: int, se_skips: bool
     return keras.Model(inputs, predictor(x, classes, name="mask_logits"), name="mask_head")
 
 
-def mask_rcnn(
-    channels: int,
-    classes: int,
-    *,
-    depth: int = 101,
-    widths: Sequence[int] = RESNET_WIDTHS,
-    stem_kernel: int = 7,
-    neck_width: int = 256,
-    pinfpn: bool = True,
-    fine_kernel: int = 3,
-    anchors: int = 5,
-    rpn_kernel: int = 3,
-    box_units: int = 1024,
-    roi_samples: int = 2,
-    canonical_size: float = 640.0,
-    mask_size: int = 28,
-    se_skips: bool = True,
-    encoder: Encoder = 0,
-) -> keras.Model:
+def mask_rcnn(channels: int, classes: int, settings: RcnnNetwork) -> keras.Model:
     """Three models in one: `trunk`, `box_head` and `mask_head`, joined here by an input of boxes [N, R, 4].
 
-    `tfdefect.models.assembly.instances` calls them one by one, with proposals and sampling in between. `fine_kernel` is the
-    size of the two convolutions at stride 4, which at 3 are most of the neck's arithmetic.
+    `MaskRcnn` calls them one by one, with proposals and sampling in between.
     """
-
-    def features(x: KerasTensor) -> tuple[list[KerasTensor], KerasTensor]:
-        if encoder:
-            backbone = encoder_features(x, encoder, 4)
-        else:
-            backbone = resnet.resnet_features(x, depth, widths, stem_kernel=stem_kernel)
-        return _neck(backbone[1:], neck_width, pinfpn, fine_kernel)
-
     image, boxes = keras.Input((None, None, channels)), keras.Input((None, 4))
-    maps = _trunk(channels, features, neck_width, anchors, rpn_kernel)(image)
-    found = _box_head(classes, neck_width, box_units, roi_samples, canonical_size)([*maps["pyramid"], boxes])
-    masks = _mask_head(classes, neck_width, mask_size, roi_samples, se_skips)([maps["shared"], boxes])
+    maps = _trunk(channels, settings)(image)
+    found = _box_head(classes, settings)([*maps["pyramid"], boxes])
+    masks = _mask_head(classes, settings)([maps["shared"], boxes])
     outputs = {"rpn_objects": maps["objects"], "rpn_deltas": maps["deltas"], "masks": masks, **found}
     return keras.Model([image, boxes], outputs, name="mask_rcnn")

@@ -15,21 +15,21 @@ from tfdefect.layers.precision import float_scope
 from tfdefect.models.detection import boxes as geometry
 from tfdefect.models.detection.anchors import anchor_grid, shape_iou
 from tfdefect.models.example import Example
-from tfdefect.models.model import Model, Tensors
-from tfdefect.models.recipe import Recipe
-from tfdefect.models.ring.network import ANCHORS_PER_HEAD
+from tfdefect.models.model import GradientModel, Tensors
+from tfdefect.models.ring.settings import ANCHORS_PER_HEAD, RingRecipe
 
 IGNORED_IOU = 0.5
 cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
 
-class Detect(Model):
+class Yolo(GradientModel):
+    recipe: RingRecipe
     ragged = ("slot", "box", "label", "weight")
 
-    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+    def __init__(self, recipe: RingRecipe, spec: Spec) -> None:
         super().__init__(recipe, spec)
-        self.strides, self.dense = sorted(recipe.network["strides"]), recipe.loss["dense"]
-        self.sizes = np.array(recipe.boxes["anchors"], np.float32)
+        self.strides, self.dense = sorted(recipe.network.strides), recipe.loss.dense
+        self.sizes = np.array(recipe.boxes.anchors, np.float32)
         levels = self.sizes.reshape(len(self.strides), ANCHORS_PER_HEAD, 2)
         self.grid = cache(lambda shape: anchor_grid(shape, self.strides, levels))
 
@@ -97,7 +97,7 @@ class Detect(Model):
             flat = slots + tf.range(images)[:, None] * grid.shape[0]
             return tf.reshape(tf.math.unsorted_segment_sum(per_slot, flat, images * grid.shape[0]), [images, -1])
 
-        real = tf.cast(weight > 0, tf.float32)
+        real, loss = tf.cast(weight > 0, tf.float32), self.recipe.loss
         if self.dense:
             overlap = geometry.iou(self._decode(chosen, anchors), batch["box"], generalised=True)
             quality = spread(tf.stop_gradient(tf.clip_by_value(2 * overlap - 0.5, 0.05, 1)) * real)
@@ -105,8 +105,8 @@ class Detect(Model):
             object_loss = tf.reduce_sum(tf.stop_gradient(focus) * cross_entropy(quality, objectness))
             share = weight / tf.maximum(tf.reduce_sum(weight), 1)
             parts = {
-                "box": tf.reduce_sum(share * (1 - overlap)),
-                "object": object_loss / tf.maximum(tf.reduce_sum(real), images),
+                "box": loss.box * tf.reduce_sum(share * (1 - overlap)),
+                "object": loss.object * (object_loss / tf.maximum(tf.reduce_sum(real), images)),
             }
         else:
             centre, size = geometry.centre_and_size(batch["box"])
@@ -119,22 +119,21 @@ class Detect(Model):
             positive = spread(real)
             counted = tf.maximum(positive, tf.cast(nearest < IGNORED_IOU, tf.float32))
             parts = {
-                "centre": tf.reduce_sum(scale * centre_loss),
-                "size": tf.reduce_sum(scale * size_loss),
-                "object": tf.reduce_sum(counted * cross_entropy(positive, objectness)) / images,
+                "centre": loss.box * tf.reduce_sum(scale * centre_loss),
+                "size": loss.box * tf.reduce_sum(scale * size_loss),
+                "object": loss.object * (tf.reduce_sum(counted * cross_entropy(positive, objectness)) / images),
             }
-        parts["classification"] = tf.reduce_sum(share * class_loss)
-        return {name: self.weights.get(name, self.weights["box"]) * value for name, value in parts.items()}
+        return parts | {"classification": loss.classification * tf.reduce_sum(share * class_loss)}
 
     def inspect(self, images: tf.Tensor) -> Tensors:
         shape, settings = tuple(images.shape[1:3]), self.recipe.boxes
         grid, outputs = self.grid(shape), self.run(images)
 
         def finish(values: tf.Tensor, objectness: tf.Tensor, per_cell: tf.Tensor) -> Tensors:
-            best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings["detections"]))
+            best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings.detections))
             boxes = geometry.clip(self._decode(tf.gather(values, slots), tf.gather(grid, slots)), shape)
             scores = tf.sigmoid(best)[:, None] * tf.sigmoid(self._class_logits(per_cell, slots, 0))
-            return geometry.detections(boxes, scores, settings["detections"], settings["nms"], settings["voted"])
+            return geometry.detections(boxes, scores, settings.detections, settings.nms, settings.voted)
 
         with float_scope():
             return geometry.per_image(finish, list(self._flat(outputs)), geometry.DETECTION_TYPES)

@@ -6,7 +6,8 @@ import tensorflow as tf
 from tfdefect.core.defects import Defect
 from tfdefect.layers.precision import float_scope
 from tfdefect.models.example import Example
-from tfdefect.models.model import Model, Tensors
+from tfdefect.models.model import GradientModel, Tensors
+from tfdefect.models.steel.settings import SteelRecipe
 
 
 def _size(defect: Defect) -> float:
@@ -14,7 +15,9 @@ def _size(defect: Defect) -> float:
     return defect.mask.area if defect.mask else (x1 - x0) * (y1 - y0)
 
 
-class Classify(Model):
+class Classifier(GradientModel):
+    recipe: SteelRecipe
+
     def targets(self, view: Example, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Of several defects, the largest names the image."""
         label = 1 + self.spec.classes.index(max(view.defects, key=_size).label) if view.defects else 0
@@ -25,10 +28,8 @@ class Classify(Model):
 
     def losses(self, batch: Tensors) -> Tensors:
         logits = self._known(self.run(batch["image"], training=True)["logits"])
-        truth, smoothing = (
-            self._known(tf.one_hot(batch["label"], 1 + len(self.spec.classes))),
-            self.weights["smoothing"],
-        )
+        truth = self._known(tf.one_hot(batch["label"], 1 + len(self.spec.classes)))
+        smoothing = self.recipe.loss.smoothing
         truth = truth * (1 - smoothing) + smoothing / logits.shape[-1]
         return {"class": tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(truth, logits))}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfdefect.core.defects import Box, Defect, Mask, box_iou
 from tfdefect.models.example import Example
-from tfdefect.models.recipe import AugmentSettings
+from tfdefect.models.settings import AugmentSettings
 
 SMALL_MASK = 1000
 LEAST_VISIBLE = 0.15

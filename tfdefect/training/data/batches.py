@@ -9,17 +9,17 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from tfdefect.models.model import Model
+from tfdefect.models.model import GradientModel
 from tfdefect.training.data.sampling import Sampler
 
 Batch = dict[str, np.ndarray]
 
 
-def make_batch(views: Sampler, task: Model, step: int, replica: int) -> Batch:
+def make_batch(views: Sampler, model: GradientModel, step: int, replica: int) -> Batch:
     rng = np.random.default_rng([views.recipe.seed, step, replica])
     drawn = [views.draw(rng, step) for _ in range(views.recipe.train.batch)]
-    examples = [{"image": view.pixels, **task.targets(view, rng)} for view in drawn]
-    return {key: _stack([example[key] for example in examples], key in task.ragged) for key in examples[0]}
+    examples = [{"image": view.pixels, **model.targets(view, rng)} for view in drawn]
+    return {key: _stack([example[key] for example in examples], key in model.ragged) for key in examples[0]}
 
 
 def _stack(arrays: list[np.ndarray], ragged: bool) -> np.ndarray:
@@ -33,19 +33,19 @@ def _stack(arrays: list[np.ndarray], ragged: bool) -> np.ndarray:
 
 
 def batch_stream(
-    views: Sampler, task: Model, first_step: int
+    views: Sampler, model: GradientModel, first_step: int
 ) -> Callable[[tf.distribute.InputContext], tf.data.Dataset]:
     """The function that `distribute_datasets_from_function` takes: each machine makes its own replicas' batches."""
-    example = make_batch(views, task, 0, 0)
+    example = make_batch(views, model, 0, 0)
     types = [tf.as_dtype(value.dtype) for value in example.values()]
-    shapes = {k: (len(v), None, *v.shape[2:]) if k in task.ragged else v.shape for k, v in example.items()}
+    shapes = {k: (len(v), None, *v.shape[2:]) if k in model.ragged else v.shape for k, v in example.items()}
 
     def stream(context: tf.distribute.InputContext) -> tf.data.Dataset:
         local = context.num_replicas_in_sync // context.num_input_pipelines
 
         def make(number: np.int64) -> list[np.ndarray]:
             step, replica = divmod(int(number), local)
-            return list(make_batch(views, task, step, context.input_pipeline_id * local + replica).values())
+            return list(make_batch(views, model, step, context.input_pipeline_id * local + replica).values())
 
         def load(number: tf.Tensor) -> dict[str, tf.Tensor]:
             values = tf.numpy_function(make, [number], types)

@@ -12,7 +12,8 @@ from tfdefect.core.images import read_image
 from tfdefect.datasets.sample import Sample
 from tfdefect.inspection import frames
 from tfdefect.models.example import Example
-from tfdefect.models.recipe import Recipe
+from tfdefect.models.settings import Recipe
+from tfdefect.tasks import TASKS
 from tfdefect.training.data import augment
 
 CACHE_BYTES = 1 << 30
@@ -79,7 +80,7 @@ class Sampler:
         focus = _point_in(defect, rng) * scale if defect and defect.box else None
         settings = self.recipe.augment
         matrix = augment.random_transform(pixels.shape[:2], self.shape, focus, settings, rng)
-        moved = augment.warp_image(pixels, matrix, self.shape, mirror=self.spec.task == "classify")
+        moved = augment.warp_image(pixels, matrix, self.shape, mirror=not TASKS[self.spec.task].shapes)
         matrix = matrix * [*scale, 1]  # labels are in the file's own pixels
         defects = [found for each in sample.defects if (found := augment.warp_defect(each, matrix, self.shape))]
         return Example(moved, defects, sample.ignore and augment.warp_mask(sample.ignore, matrix, self.shape))

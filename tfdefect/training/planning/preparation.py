@@ -13,7 +13,8 @@ from tfdefect.artifacts.run_folder import Origin, RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import load_dataset
 from tfdefect.datasets.sample import Dataset
-from tfdefect.models.recipe import Recipe, make_recipe, merge, stored_recipe
+from tfdefect.models.recipe import make_recipe, merge, stored_recipe
+from tfdefect.models.settings import Recipe
 from tfdefect.training.planning.choices import check_trainable, choose_model, plan
 from tfdefect.training.planning.pretrained import starting_recipe
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.models.recipe import Recipe, make_recipe
-from tfdefect.models.registry import MOBILENET, RESNET_WIDTHS, Encoder
+from tfdefect.models.recipe import make_recipe
+from tfdefect.models.settings import MOBILENET, Encoder, Recipe
 
 logger = logging.getLogger(__name__)
 WEIGHTS_FILE = "model.safetensors"
@@ -56,14 +56,6 @@ def encoder_of(file: Path) -> Encoder:
     return depth
 
 
-def _default_fits(network: Mapping[str, Any], encoder: Encoder) -> bool:
-    if "encoder" in network:
-        return network["encoder"] in (0, encoder)
-    widths = [3 * network["stem_width"], *network["widths"]]
-    narrower = all(width <= most for width, most in zip(widths, [RESNET_WIDTHS[0], *RESNET_WIDTHS], strict=False))
-    return narrower and network["depth"] <= int(encoder)
-
-
 def _from_scratch(changes: Mapping[str, Any], cause: str) -> tuple[Recipe, list[str]]:
     note = f"{cause} Training from scratch, which needs more time for the same accuracy."
     return make_recipe({**changes, "pretrained": "none"}), [note]
@@ -83,12 +75,7 @@ def starting_recipe(changes: Mapping[str, Any]) -> tuple[Recipe, list[str]]:
         if asked:
             raise
         return _from_scratch(changes, str(error))
-    if not (asked or _default_fits(recipe.network, encoder)):
+    if not (asked or recipe.network.fits(encoder)):
         return _from_scratch(changes, f"{recipe.pretrained} does not fit these network settings.")
-    if "encoder" in recipe.network:
-        recipe.network["encoder"] = recipe.network["encoder"] or encoder
-    elif encoder == MOBILENET:
-        raise TfdefectError(f"{recipe.model} is a ResNet, and cannot start from {recipe.pretrained}.")
-    elif asked:  # its default weights are narrowed to fit it instead
-        recipe.network |= {"depth": encoder, "widths": list(RESNET_WIDTHS)} | changes.get("network", {})
+    recipe.network.adopt(encoder, asked, changes.get("network", {}))
     return recipe, []

@@ -1,7 +1,7 @@
 """A network with its optimiser: one distributed step, and the state that a checkpoint must hold."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
@@ -9,14 +9,14 @@ import tensorflow as tf
 
 from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
-from tfdefect.models.assembly import build_model
-from tfdefect.models.model import Tensors
-from tfdefect.models.recipe import Recipe
+from tfdefect.models.model import GradientModel, Tensors
+from tfdefect.models.registry import build_model
+from tfdefect.models.settings import Recipe
 from tfdefect.models.weights import freeze_encoder, leaves, named_weights
 from tfdefect.training import hardware
 from tfdefect.training.data.batches import batch_stream
 from tfdefect.training.data.sampling import Sampler
-from tfdefect.training.optimiser import Optimiser, learning_rate
+from tfdefect.training.descent.optimiser import Optimiser, learning_rate
 
 
 class Learner:
@@ -30,17 +30,17 @@ class Learner:
         keras.config.set_dtype_policy(self.policy)
         try:
             with self.strategy.scope():
-                self.task = build_model(recipe, spec)
-                model = self.task.network
-                freeze_encoder(model, recipe.train.frozen_stages if pretrained else 0)
-                self.optimiser = Optimiser(named_weights(model), recipe.train, pretrained)
+                self.model = cast(GradientModel, build_model(recipe, spec))
+                network = self.model.network
+                freeze_encoder(network, recipe.train.frozen_stages if pretrained else 0)
+                self.optimiser = Optimiser(network, recipe.train, pretrained)
         except (ValueError, IndexError, TypeError, ZeroDivisionError) as error:
             raise TfdefectError(f"{recipe.model} cannot be built with these network settings: {error}") from error
         finally:
             keras.config.set_dtype_policy(previous)
-        dropout = [layer for layer in leaves(model) if hasattr(layer, "seed_generator")]
+        dropout = [layer for layer in leaves(network) if hasattr(layer, "seed_generator")]
         self._state = (
-            {f"weights/{name}": weight.value for name, weight in named_weights(model).items()}
+            {f"weights/{name}": weight.value for name, weight in named_weights(network).items()}
             | {f"optimiser/{name}": slot for name, slot in self.optimiser.slots.items()}
             | {f"random/{number}": layer.seed_generator.state.value for number, layer in enumerate(dropout)}
         )
@@ -50,7 +50,7 @@ class Learner:
         self._step = tf.function(self._distributed_step, autograph=False, reduce_retracing=True)
 
     def batches(self, views: Sampler, first_step: int) -> Iterator:
-        return iter(self.strategy.distribute_datasets_from_function(batch_stream(views, self.task, first_step)))
+        return iter(self.strategy.distribute_datasets_from_function(batch_stream(views, self.model, first_step)))
 
     def step(self, batches: Iterator, number: int, progress: float) -> tuple[dict[str, float], float]:
         """Train on the next batch. Returns its losses, and the first machine's `progress`, which all must follow."""
@@ -61,7 +61,7 @@ class Learner:
     def _gradients(self, batch: Tensors) -> tuple[Tensors, list[tf.Tensor]]:
         variables = list(self.optimiser.variables.values())
         with tf.GradientTape() as tape:
-            losses = self.task.losses(batch)
+            losses = self.model.losses(batch)
             total = tf.add_n(list(losses.values()))
         gradients = tape.gradient(total, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
         return losses, [tf.convert_to_tensor(gradient) for gradient in gradients]

@@ -5,13 +5,13 @@ three quarters of the time that tracing takes.
 """
 
 import math
-from collections.abc import Mapping
 
 import keras
 import tensorflow as tf
 
-from tfdefect.models.backbones.encoders import timm_name
-from tfdefect.models.recipe import TrainSettings
+from tfdefect.models.backbones.published import published
+from tfdefect.models.settings import TrainSettings
+from tfdefect.models.weights import leaves, named_weights
 
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 LARGEST_GRADIENT_NORM = 10.0
@@ -43,19 +43,20 @@ def orthogonalise(update: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x * length, update.shape)
 
 
-def _rule(optimizer: str, name: str, weights: Mapping[str, keras.Variable]) -> str:
+def _rule(optimizer: str, layer: keras.Layer, shape: tuple[int, ...]) -> str:
     """Muon leaves to Adam vectors, first and depthwise kernels, which are narrow, and predictors, which have a bias."""
-    shape = weights[name].shape
-    hidden = len(shape) == 4 and min(shape[2:]) >= NARROWEST_MATRIX and name.replace("/kernel", "/bias") not in weights
+    hidden = len(shape) == 4 and min(shape[2:]) >= NARROWEST_MATRIX and not layer.use_bias
     return "adam" if optimizer == "muon" and not hidden else optimizer
 
 
 class Optimiser:
-    def __init__(self, weights: Mapping[str, keras.Variable], settings: TrainSettings, pretrained: bool) -> None:
+    def __init__(self, network: keras.Model, settings: TrainSettings, pretrained: bool) -> None:
         """A pretrained encoder learns at `settings.encoder_rate` of the rate."""
-        self.settings, self.slow = settings, {name for name in weights if pretrained and timm_name(name)}
+        weights, layers = named_weights(network), {layer.name: layer for layer in leaves(network)}
         self.variables = {name: weight.value for name, weight in weights.items() if weight.trainable}
-        self.rules = {name: _rule(settings.optimizer, name, weights) for name in self.variables}
+        owners = {name: layers[name.partition("/")[0]] for name in self.variables}
+        self.settings, self.slow = settings, {name for name in owners if pretrained and published(owners[name])}
+        self.rules = {name: _rule(settings.optimizer, owners[name], weights[name].shape) for name in owners}
         self.slots = {
             f"{kind}/{name}": tf.Variable(tf.zeros(variable.shape), trainable=False)
             for name, variable in self.variables.items()

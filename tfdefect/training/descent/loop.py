@@ -19,13 +19,13 @@ from tfdefect.core.progress import progress_bar
 from tfdefect.datasets.sample import Sample
 from tfdefect.evaluation import Observation, observe, quality, selection_score
 from tfdefect.inspection import Inspector
-from tfdefect.models.assembly import build_model
 from tfdefect.models.backend import KerasBackend
+from tfdefect.models.registry import build_model
 from tfdefect.models.weights import get_weights, set_weights
 from tfdefect.training.data.sampling import Sampler
-from tfdefect.training.history import History
-from tfdefect.training.learner import Learner
-from tfdefect.training.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.descent.history import History
+from tfdefect.training.descent.learner import Learner
+from tfdefect.training.descent.schedule import ClockSchedule, StepSchedule
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ class Loop:
                     raise KeyboardInterrupt
         if history:
             history.plot()
-            set_weights(self.backend.task.network, self.best)
+            set_weights(self.backend.model.network, self.best)
 
     def _validate(
         self,
@@ -105,8 +105,8 @@ class Loop:
         history: History,
         losses: dict[str, float],
     ) -> str:
-        at, spec, weights = self.position, self.views.spec, get_weights(self.learner.task.network)
-        set_weights(self.backend.task.network, weights)
+        at, spec, weights = self.position, self.views.spec, get_weights(self.learner.model.network)
+        set_weights(self.backend.model.network, weights)
         self.backend.warm_up()
         start = time.monotonic()
         observations = observe(self.inspector, samples)

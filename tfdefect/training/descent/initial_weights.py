@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.models.backbones.narrowing import can_narrow, narrow_from
-from tfdefect.models.model import Model
+from tfdefect.models.model import GradientModel
 from tfdefect.models.weights import inherit_weights, load_pretrained
 from tfdefect.training.data.sampling import Sampler
 from tfdefect.training.planning.pretrained import find_weights
@@ -17,19 +17,21 @@ logger = logging.getLogger(__name__)
 NARROWING_PIXELS, FEWEST_VIEWS = 250_000, 12
 
 
-def start_weights(task: Model, views: Sampler, parent: str) -> None:
-    recipe, model = task.recipe, task.network
+def start_weights(model: GradientModel, views: Sampler, parent: str) -> None:
+    recipe, network = model.recipe, model.network
     if parent:
         folder = RunFolder(parent)
-        inherit_weights(model, folder.weights(), len(folder.spec().classes), len(task.spec.classes))
+        inherit_weights(
+            network, folder.weights(), len(folder.spec().classes), len(model.spec.classes), model.pixel_major
+        )
     elif recipe.is_pretrained:
         source = load_file(find_weights(recipe.pretrained))
-        if can_narrow(model, source):
+        if can_narrow(network, source):
             rng, count = np.random.default_rng(recipe.seed), NARROWING_PIXELS // (views.shape[0] * views.shape[1])
             images = np.stack([views.draw(rng).pixels for _ in range(max(count, FEWEST_VIEWS))])
-            narrow_from(model, source, task.normalise(images))
+            narrow_from(network, source, model.normalise(images))
             logger.info("The pretrained weights were narrowed to this network.")
-        elif loaded := load_pretrained(model, source):
+        elif loaded := load_pretrained(network, source):
             logger.info("%d layers start from the pretrained weights.", loaded)
         else:
             raise TfdefectError(f"No layer of this {recipe.model} has the shape of one in {recipe.pretrained}.")

@@ -1,0 +1,36 @@
+"""What older runs meant by the settings that they did not store. A new recipe key needs its line here."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+from tfdefect.core.errors import TfdefectError
+
+RECIPE_VERSION = 2
+ALWAYS_STORED = {"model", "size", "seed", "epochs", "data", "input", "network", "loss", "boxes", "train", "augment"}
+VERSION_1: dict[str, Any] = {"augment.stretch": 0.0}
+VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
+    "mask-rcnn": {"network.stem_kernel": 7, "network.fine_kernel": 3},
+    "yolov3": {"boxes.voted": 0},
+    "cascade": {"network.gate.encoder": 0},
+}
+
+
+def is_stored(recipe: Mapping[str, Any]) -> bool:
+    """Whether a run wrote it. A person writes only the keys to change."""
+    return recipe.keys() >= ALWAYS_STORED
+
+
+def migrate_recipe(recipe: dict[str, Any], source: object) -> dict[str, Any]:
+    """A run's recipe in today's terms. Version 1 did not state its version."""
+    version = recipe.get("version", 1)
+    if version not in range(1, RECIPE_VERSION + 1):
+        raise TfdefectError(f"{source} has version {version}, and this tfdefect reads up to {RECIPE_VERSION}. Upgrade.")
+    if version == 1:
+        for path, value in (VERSION_1 | VERSION_1_BY_MODEL.get(str(recipe["model"]), {})).items():
+            *tables, key = path.split(".")
+            try:
+                reduce(lambda table, name: table.setdefault(name, {}), tables, recipe).setdefault(key, value)
+            except AttributeError as error:
+                raise TfdefectError(f"{source} is damaged: {'.'.join(tables)} is not a table.") from error
+    return recipe | {"version": RECIPE_VERSION}

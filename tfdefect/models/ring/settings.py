@@ -1,0 +1,49 @@
+"""The settings of `yolov3`."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+
+from tfdefect.artifacts.description import Input
+from tfdefect.datasets.sample import Sample
+from tfdefect.models.detection.settings import BoxSettings, box_sizes
+from tfdefect.models.settings import Amount, Count, EncoderNetwork, Recipe, Settings, Sizes
+
+ANCHORS_PER_HEAD = 3
+Stride = Literal[4, 8, 16, 32]
+
+
+class YoloNetwork(EncoderNetwork):
+    strides: list[Stride]
+    units: list[Count]
+    stem_width: Count
+    """0 skips the full-size layer."""
+    neck_widths: Sizes
+    neck_pairs: Count
+    activation: str
+
+
+class Loss(Settings):
+    dense: bool
+    box: Amount
+    object: Amount
+    classification: Amount
+
+
+class Boxes(BoxSettings):
+    voted: Count
+
+
+class RingRecipe(Recipe, kw_only=True):
+    network: YoloNetwork
+    loss: Loss
+    boxes: Boxes
+
+    def fit_to(self, samples: Sequence[Sample], size: Input, classes: list[str]) -> None:
+        sizes = box_sizes(samples, size)
+        finest = int(np.clip(2 ** np.floor(np.log2(np.quantile(np.sqrt(sizes.prod(1)), 0.1) / 3)), 4, 16))
+        self.network.strides = (
+            sorted(self.network.strides) or [stride for stride in get_args(Stride) if stride >= finest][:2]
+        )
+        self.boxes.choose(samples, sizes, ANCHORS_PER_HEAD * len(self.network.strides), self.seed)
