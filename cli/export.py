@@ -1,14 +1,17 @@
 """`tfdefect export`."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
+from tfdefect.export import FORMATS
+
 
 @click.command()
 @click.argument("run", type=click.Path(path_type=Path))
-@click.option("--format", "kind", type=click.Choice(["tflite", "savedmodel"]), required=True)
+@click.option("--format", "kind", type=click.Choice(list(FORMATS)), required=True)
 @click.option("--precision", type=click.Choice(["int8", "float16", "float32"]), help="For tflite.  [default: int8]")
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The file, or the folder of versions.  [default: saved_models/]"
@@ -24,14 +27,9 @@ import click
     help="How much accuracy, mIoU or mAP50 the export may lose.",
 )
 @click.option("--force", is_flag=True, help="Replace an existing .tflite file.")
-def export(run: Path, kind: str, precision: str | None, force: bool, **arguments: Any) -> None:
+def export(run: Path, kind: str, precision: str | None, **arguments: Any) -> None:
     """Export a run for a device or for TF Serving."""
-    import tfdefect
-
-    if kind == "tflite":
-        exported = tfdefect.export_tflite(run, precision=precision or "int8", force=force, **arguments)
-    elif precision in (None, "float32"):
-        exported = tfdefect.export_savedmodel(run, **arguments)
-    else:
-        raise click.UsageError(f"A SavedModel is float32; --precision {precision} is for --format tflite.")
-    click.echo(exported.as_text())
+    chosen = resolve_name(FORMATS[kind])
+    if precision not in (None, *chosen.precisions):
+        raise click.UsageError(f"--format {kind} is {' or '.join(chosen.precisions)}, not --precision {precision}.")
+    click.echo(chosen.export(run, precision=precision, **arguments).as_text())

@@ -21,7 +21,7 @@ import tfdefect
 from tfdefect.artifacts import model_files
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.images import read_image
-from tfdefect.export import tflite
+from tfdefect.export import proving
 from tfdefect.export.comparison import Trial, shortfall
 from tfdefect.export.conversion import Quantiser, convert
 from tfdefect.inspection import Inspector
@@ -79,7 +79,7 @@ def test_every_operator_can_be_kept_in_float(run, photo):
 @pytest.mark.parametrize("refusals", [3, 99])
 def test_sensitive_layers_stay_float_or_nothing_is_written(run, tmp_path, monkeypatch, refusals):
     faults = iter(["loses 9.0 points of accuracy"] * refusals)
-    monkeypatch.setattr(tflite, "shortfall", lambda *_: next(faults, None))
+    monkeypatch.setattr(proving, "shortfall", lambda *_: next(faults, None))
     if refusals == 99:
         with pytest.raises(tfdefect.TfdefectError, match=r"loses 9\.0 points.*nothing was written"):
             tfdefect.export_tflite(run, tmp_path)

@@ -33,6 +33,10 @@ class Trial:
         images = [each.sample.path for each in self.observations if each.inspected]
         return benchmark(self.inspector, images[:: len(images) // 8 + 1], seconds=0.3).median_ms
 
+    def figures(self, path: Path) -> "Figures":
+        size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
+        return Figures(self.points() / 100, self.count("pass", True), self.count("fail", False), size, self.median_ms())
+
     def points(self, without: Sequence[int] = ()) -> float:
         kept = [each for index, each in enumerate(self.observations) if index not in without]
         return 100 * quality(kept, self.inspector.spec)[1]
@@ -70,13 +74,6 @@ class Figures:
     megabytes: float
     median_ms: float
 
-    @classmethod
-    def of(cls, trial: Trial, path: Path) -> "Figures":
-        size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
-        return cls(
-            trial.points() / 100, trial.count("pass", True), trial.count("fail", False), size / 1e6, trial.median_ms()
-        )
-
 
 @dataclass(frozen=True)
 class Exported:
@@ -87,27 +84,12 @@ class Exported:
     """Of `original` and `export`, on the validation images; empty if those could not be found."""
     notes: list[str] = field(default_factory=list)
 
-    @classmethod
-    def compare(
-        cls, path: Path, original: Trial, weights: Path, export: Trial, draft: Path, notes: list[str]
-    ) -> "Exported":
-        figures = {"original": Figures.of(original, weights), "export": Figures.of(export, draft)}
-        return cls(
-            path, quality(export.observations, export.inspector.spec)[0], len(export.observations), figures, notes
-        )
-
     def as_text(self) -> str:
         lines = [f"Wrote {self.path}"]
         if self.figures:
             table = [[f"{self.images} validation images", self.metric, "Escapes", "Overkill", "Size", "Per image"]]
             for name, each in self.figures.items():
-                cells = (
-                    f"{each.score:.3f}",
-                    each.escapes,
-                    each.overkill,
-                    f"{each.megabytes:.2f} MB",
-                    f"{each.median_ms:.2f} ms",
-                )
-                table.append([name, *map(str, cells)])
+                size, speed = f"{each.megabytes:.2f} MB", f"{each.median_ms:.2f} ms"
+                table.append([name, f"{each.score:.3f}", str(each.escapes), str(each.overkill), size, speed])
             lines += ["", layout(table), ""]
         return "\n".join([*lines, *self.notes])

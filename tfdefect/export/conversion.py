@@ -5,30 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.lite.python.convert import mlir_quantize
-from tensorflow.lite.tools import flatbuffer_utils
+from ai_edge_litert.tools import flatbuffer_utils
 
 from tfdefect.core.runtime import quiet
+from tfdefect.export import internals
 from tfdefect.layers.precision import FLOAT_SCOPE
 from tfdefect.models.model import Model, trace
 
 
-def trackable(task: Model) -> tf.Module:
-    """The variables alone: a SavedModel needs to own them, and has no use for the layers."""
+def save(model: Model, folder: object, signatures: dict, *assets: tf.saved_model.Asset) -> None:
+    """With the variables alone: a SavedModel needs to own them, and has no use for the layers."""
     module = tf.Module()
-    module.weights = [weight.value for weight in task.network.weights]
-    return module
+    module.weights, module.assets = [weight.value for weight in model.network.weights], list(assets)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
 
 
-def convert(task: Model, precision: str, images: Sequence[np.ndarray] = ()) -> bytes:
+def convert(model: Model, precision: str, images: Sequence[np.ndarray] = ()) -> bytes:
     """One signature per stage. For int8 the result is still float, with each tensor's range on `images` noted."""
 
     def examples() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
         return ((stage, {"image": image[None]}) for stage in stages for image in images)
 
-    stages = {name: trace(stage, task.image_spec(1)) for name, stage in task.stages().items()}
+    stages = {name: trace(stage, model.image_spec(1)) for name, stage in model.stages().items()}
     with tempfile.TemporaryDirectory() as folder, quiet():
-        save(trackable(task), folder, stages)
+        save(model, folder, stages)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(stages))
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         if precision != "float32":
@@ -37,14 +38,8 @@ def convert(task: Model, precision: str, images: Sequence[np.ndarray] = ()) -> b
             converter.target_spec.supported_types = [tf.float16]
         if precision == "int8":
             converter.representative_dataset = examples
-            # The public way to keep operators in float, QuantizationDebugger, cannot take several signatures.
-            converter._experimental_calibrate_only = True
+            internals.only_calibrate(converter)
         return converter.convert()
-
-
-def save(module: tf.Module, folder: object, signatures: dict) -> None:
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(folder), signatures, options)
 
 
 class Quantiser:
@@ -64,5 +59,4 @@ class Quantiser:
         self.calibrated = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
     def __call__(self, keep_float: Iterable[str] = ()) -> bytes:
-        with quiet():
-            return mlir_quantize(self.calibrated, denylisted_nodes=[*self._always_float, *keep_float])
+        return internals.quantise(self.calibrated, [*self._always_float, *keep_float])

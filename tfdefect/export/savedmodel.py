@@ -1,50 +1,32 @@
-"""Exporting a numbered SavedModel version for TF Serving."""
+"""Numbered SavedModel versions for TF Serving. Each appears whole and proven, since a server may be polling."""
 
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from tfdefect.artifacts.run_folder import SAVED_MODELS
 from tfdefect.core.errors import TfdefectError
-from tfdefect.core.files import atomic
-from tfdefect.export.comparison import Exported, Trial, shortfall
-from tfdefect.export.savedmodel_backend import SavedModelBackend
-from tfdefect.export.source import open_source
-from tfdefect.inspection import Inspector, Rules
-from tfdefect.models.backend import KerasBackend, load_model
+from tfdefect.export.proving import Format
+from tfdefect.export.source import Source
 
 
-def export_savedmodel(
-    run: Path | str,
-    out: Path | str | None = None,
-    *,
-    data: Path | str | None = None,
-    rules: Rules | Path | str | None = None,
-    max_loss: float = 1.0,
-) -> Exported:
-    """Write the next free version under `out`. It appears whole and proven, since a server may be polling there."""
-    parent = Path(out or SAVED_MODELS / Path(run).resolve().name)
+def _next_version(out: Path | None, name: str, precision: str) -> Path:
+    parent = out or SAVED_MODELS / name
     if parent.is_file() or (parent / "saved_model.pb").exists():
         raise TfdefectError(f"{parent} cannot hold numbered versions. Give --out a model's folder, not a version's.")
-    source = open_source(run, data, rules, needs_images=False)
-    task = load_model(source.folder)
+    return parent / str(max((int(each.name) for each in parent.glob("*") if each.name.isdecimal()), default=0) + 1)
+
+
+def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Iterator[list[str]]:
     from tfdefect.export.signatures import write_saved_model
 
-    versions = [int(each.name) for each in parent.glob("*") if each.name.isdecimal()]
-    path = parent / str(max(versions, default=0) + 1)
-    with atomic(path) as draft:
-        write_saved_model(task, source.spec, draft)
-        if not source.validation:
-            return Exported(path, notes=serving_commands(parent))
-        original = Trial.of(Inspector(source.spec, KerasBackend(task)), source.validation)
-        export = Trial.of(Inspector(source.spec, SavedModelBackend(draft)), source.validation)
-        if fault := shortfall(original, export, max_loss):
-            raise TfdefectError(f"The SavedModel {fault} on the validation images, so nothing was written.")
-        return Exported.compare(path, original, source.folder.weights_file, export, draft, serving_commands(parent))
+    write_saved_model(source.model, source.spec, draft)
+    yield []
 
 
-def serving_commands(parent: Path) -> list[str]:
-    folder = parent.resolve()
+def _commands(version: Path) -> list[str]:
+    folder = version.parent.resolve()
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.name).strip("-.") or "inspector"
     url, mount = f"http://localhost:8501/v1/models/{name}", shlex.quote(f"{folder}:/models/{name}:ro")
     body = '{"signature_name": "encoded", "instances": [{"b64": "%s"}]}'
@@ -55,3 +37,7 @@ def serving_commands(parent: Path) -> list[str]:
         f"  printf '{body}' \"$(base64 < part.png | tr -d '\\n')\" | curl -d @- {url}:predict",
         f"  tfdefect predict {url} part.png",
     ]
+
+
+FORMAT = Format(("float32",), _next_version, _drafts, _commands)
+export_savedmodel = FORMAT.export

@@ -6,26 +6,28 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tfdefect.artifacts.description import Input, Spec, encode_spec
 from tfdefect.core.files import SPEC_FILE
 from tfdefect.core.runtime import quiet
-from tfdefect.export.conversion import save, trackable
+from tfdefect.export.conversion import save
 from tfdefect.inspection.frames import GREATEST_SHRINK
 from tfdefect.models.model import Model, Tensors
+from tfdefect.tasks import TASKS
 
 GREY_WEIGHTS = (0.299, 0.587, 0.114)
 """Those that the host uses."""
 
 
-def write_saved_model(task: Model, spec: Spec, folder: Path) -> None:
-    size, module = spec.input, trackable(task)
+def write_saved_model(model: Model, spec: Spec, folder: Path) -> None:
+    size = spec.input
     shape = size.height, size.width, size.channels
     pixel_type = tf.uint8 if size.bits == 8 else tf.int32  # the REST API has no uint16
 
     @tf.function(input_signature=[tf.TensorSpec((None, *shape), pixel_type, "image")], autograph=False)
     def from_tensors(image: tf.Tensor) -> Tensors:
-        return _finished(task, spec, image)
+        return _finished(model, spec, image)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "image_bytes")], autograph=False)
     def from_bytes(image_bytes: tf.Tensor) -> Tensors:
@@ -35,12 +37,12 @@ def write_saved_model(task: Model, spec: Spec, folder: Path) -> None:
     @tf.function(input_signature=[tf.TensorSpec([None], tf.int32, "request")], autograph=False)
     def describe(request: tf.Tensor) -> Tensors:
         """Reads the asset at each call, so that `calibrate` can change the thresholds without a new export."""
-        return {"description": tf.fill(tf.shape(request), tf.io.read_file(module.description))}
+        return {"description": tf.fill(tf.shape(request), tf.io.read_file(description))}
 
     with tempfile.TemporaryDirectory() as scratch, quiet():
         (asset := Path(scratch) / SPEC_FILE).write_bytes(encode_spec(spec))
-        module.description = tf.saved_model.Asset(str(asset))
-        save(module, folder, {"serving_default": from_tensors, "encoded": from_bytes, "describe": describe})
+        description = tf.saved_model.Asset(str(asset))
+        save(model, folder, {"serving_default": from_tensors, "encoded": from_bytes, "describe": describe}, description)
     blank = np.zeros(shape, np.uint8)
     requests = [
         ("serving_default", "image", tf.make_tensor_proto(blank[None].astype(pixel_type.as_numpy_dtype))),
@@ -49,14 +51,15 @@ def write_saved_model(task: Model, spec: Spec, folder: Path) -> None:
     (folder / "assets.extra").mkdir()
     with tf.io.TFRecordWriter(str(folder / "assets.extra" / "tf_serving_warmup_requests")) as records:
         for signature, name, tensor in requests:
-            records.write(_prediction_log(signature, name, tensor.SerializeToString()))
+            request = {"model_spec": {"signature_name": signature}, "inputs": {name: tensor}}
+            records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
 
 
-def _finished(task: Model, spec: Spec, images: tf.Tensor) -> Tensors:
+def _finished(model: Model, spec: Spec, images: tf.Tensor) -> Tensors:
     """The back ends' outputs and, for a segmenter, the `mask` and `scores` that a plain client wants."""
-    stages, size = task.stages(), spec.input
-    if spec.task != "segment":
-        return task.inspect(images)
+    stages, size = model.stages(), spec.input
+    if "probabilities" not in TASKS[spec.task].outputs:
+        return model.inspect(images)
     if "gate" in stages:
         outputs = stages["gate"](images)
         flagged = tf.where(~(outputs["defective"][:, 0] < (spec.gate or 0.0)))
@@ -64,12 +67,12 @@ def _finished(task: Model, spec: Spec, images: tf.Tensor) -> Tensors:
         background = tf.broadcast_to(tf.one_hot(0, 1 + len(spec.classes)), shape)
 
         def segment() -> tf.Tensor:
-            found = task.inspect(tf.gather_nd(images, flagged))["probabilities"]
+            found = model.inspect(tf.gather_nd(images, flagged))["probabilities"]
             return tf.tensor_scatter_nd_update(background, flagged, found)
 
         outputs["probabilities"] = tf.cond(tf.size(flagged) > 0, segment, lambda: background)
     else:
-        outputs = task.inspect(images)
+        outputs = model.inspect(images)
     probabilities = outputs["probabilities"]
     mask = tf.argmax(tf.image.resize(probabilities, (size.height, size.width)), -1, tf.int32)
     return outputs | {
@@ -103,17 +106,3 @@ def _decode(content: tf.Tensor, size: Input) -> tf.Tensor:
         lambda: tf.image.resize(pixels, frame, "bilinear"),
     )
     return tf.minimum(tf.round(resized), 2.0**size.bits - 1)
-
-
-def _prediction_log(signature: str, name: str, tensor: bytes) -> bytes:
-    """A tensorflow.serving.PredictionLog. Its package pins one TensorFlow version, so it is encoded here."""
-
-    def field(number: int, content: bytes) -> bytes:
-        length, header = len(content), bytearray([number << 3 | 2])
-        while length > 127:
-            header.append(length & 127 | 128)
-            length >>= 7
-        return bytes([*header, length]) + content
-
-    request = field(1, field(3, signature.encode())) + field(2, field(1, name.encode()) + field(2, tensor))
-    return field(6, field(1, request))

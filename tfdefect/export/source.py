@@ -3,7 +3,9 @@
 import dataclasses
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,7 +17,11 @@ from tfdefect.datasets import load_dataset
 from tfdefect.datasets.sample import Sample
 from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
+from tfdefect.models.backend import load_model
 from tfdefect.models.recipe import Recipe, stored_recipe
+
+if TYPE_CHECKING:
+    from tfdefect.models.model import Model
 
 logger = logging.getLogger(__name__)
 MOST_COMPARED = 1000
@@ -29,9 +35,9 @@ class Source:
     samples: list[Sample]
     """Empty if the images have moved and the export can do without them."""
 
-    @property
-    def name(self) -> str:
-        return self.folder.path.resolve().name
+    @cached_property
+    def model(self) -> "Model":
+        return load_model(self.folder)
 
     def among(self, digests: list[str]) -> list[Sample]:
         wanted = set(digests)
