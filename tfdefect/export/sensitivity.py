@@ -1,45 +1,79 @@
 """Finding the layers that int8 harms most."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfdefect.export.conversion import Quantiser
+from tfdefect.export.quantising import Quantiser
 from tfdefect.inspection.backends.litert import LiteRTBackend
 
 SECTIONS = 10
 DRIFT_PER_POINT = 0.15
 """How far the scores may move, as a share of their sum, for each point that the export may lose. A small validation
 set can hide a larger drift by luck, which other images then pay for."""
+PROBE_SECONDS, LEAST_FRAMES = 3.0, 4
+RANKING_SECONDS = 60.0
+"""A slow network is probed on fewer frames, and cut into fewer sections."""
+
+Outputs = dict[str, np.ndarray]
+WATCHED = {
+    "scores": lambda values: [values],
+    "defective": lambda values: [values],
+    "novelty": lambda values: [values],
+    "evidence": lambda values: np.moveaxis(values, -1, 0),
+    "probabilities": lambda values: np.moveaxis(values[..., 1:], -1, 0),
+}
+"""The outputs that decide a verdict. Maps are split by class, so that a class of small defects counts like any."""
 
 
-def _scores(flatbuffer: bytes, images: np.ndarray) -> list[np.ndarray]:
-    """A segmenter's are split by class, since mIoU gives a class of small defects as much weight as any."""
-    backend = LiteRTBackend(flatbuffer)
-    outputs = {name: value for stage in backend.stages for name, value in backend(stage, images).items()}
-    if "probabilities" not in outputs:
-        return [outputs["scores"]]
-    weight = outputs["defective"][:, None, None] if "defective" in outputs else 1
-    return list(np.moveaxis(outputs["probabilities"][..., 1:] * weight, -1, 0))
+def _run(flatbuffer: bytes, frames: Sequence[np.ndarray], seconds: float = np.inf) -> list[Outputs]:
+    backend, rows = LiteRTBackend(flatbuffer), list[Outputs]()
+    end = time.monotonic() + seconds
+    for frame in frames:
+        rows.append({name: value for stage in backend.stages for name, value in backend(stage, frame[None]).items()})
+        if len(rows) >= LEAST_FRAMES and time.monotonic() > end:
+            break
+    return rows
 
 
-def ever_more_float(quantiser: Quantiser, images: Sequence[np.ndarray], max_loss: float) -> Iterator[list[str]]:
+def drift(found: list[Outputs], exact: list[Outputs]) -> float:
+    """How far the worst output has moved, as a share of how far it rises above its own lowest value."""
+
+    def planes(rows: list[Outputs], name: str) -> Sequence[np.ndarray]:
+        # A mask counts only as far as its frame is thought defective.
+        weights = [row.get("defective", np.ones(1)).item() if name == "probabilities" else 1 for row in rows]
+        return WATCHED[name](np.concatenate([row[name] * weight for row, weight in zip(rows, weights, strict=True)]))
+
+    def moved(name: str) -> float:
+        pairs = zip(planes(found, name), planes(exact, name), strict=True)
+        return float(np.mean([np.abs(new - old).sum() / ((old - old.min()).sum() + 1) for new, old in pairs]))
+
+    return max(map(moved, WATCHED.keys() & exact[0].keys()))
+
+
+def ever_more_float(quantiser: Quantiser, frames: Sequence[np.ndarray], max_loss: float) -> Iterator[list[str]]:
     """Growing sets of operators to keep in float, never all, from the first under which the scores hold still.
 
     The network is cut into sections, which are ranked by how far the scores move when that section alone is int8.
     """
-    batch, operators = np.stack(images), quantiser.operators
-    exact, limit = _scores(quantiser.calibrated, batch), DRIFT_PER_POINT * max(max_loss, 1)
-
-    def drift(keep_float: Sequence[str]) -> float:
-        pairs = zip(_scores(quantiser(keep_float), batch), exact, strict=True)
-        return float(np.mean([np.abs(found - wanted).sum() / (wanted.sum() + 1) for found, wanted in pairs]))
-
-    if steady := drift([]) <= limit:
+    if len(operators := quantiser.operators) < 2:
         yield []
-    sections = [part.tolist() for part in np.array_split(np.array(operators), min(SECTIONS, len(operators)))]
-    sections.sort(key=lambda section: -drift([name for name in operators if name not in section]))
+        return
+    exact, limit = _run(quantiser.calibrated, frames, PROBE_SECONDS), DRIFT_PER_POINT * max(max_loss, 1)
+
+    def drift_with(keep_float: Sequence[str]) -> float:
+        return drift(_run(quantiser(keep_float), frames[: len(exact)]), exact)
+
+    start = time.monotonic()
+    steady = drift_with([]) <= limit
+    affordable = max(int(RANKING_SECONDS / 2 / (time.monotonic() - start)), 2)
+    if steady:
+        yield []
+    parts = np.array_split(np.array(operators), min(SECTIONS, affordable, len(operators)))
+    sections = [part.tolist() for part in parts]
+    sections.sort(key=lambda section: -drift_with([name for name in operators if name not in section]))
     for count in range(1, len(sections)):
         kept = [name for section in sections[:count] for name in section]
-        if steady := steady or count == len(sections) - 1 or drift(kept) <= limit:
+        if steady := steady or count == len(sections) - 1 or drift_with(kept) <= limit:
             yield kept

@@ -19,6 +19,7 @@ from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
 from tfdefect.models.backend import load_model
 from tfdefect.models.recipe import Recipe, stored_recipe
+from tfdefect.tasks import TASKS
 
 if TYPE_CHECKING:
     from tfdefect.models.model import Model
@@ -74,6 +75,8 @@ def open_source(
         return source
     source = dataclasses.replace(source, samples=load_dataset(path, recipe.data, recipe.seed).samples)
     known = [sample for sample in source.training if sample.defects and set(sample.labels) <= set(spec.classes)]
-    if not (source.validation and known):
-        raise TfdefectError(f"{path} lacks validation images, or training images with this model's defects.")
+    if not (source.validation and source.training):
+        raise TfdefectError(f"{path} lacks validation images or training images.")
+    if TASKS[spec.task].names_classes and not known:
+        raise TfdefectError(f"{path} lacks training images with this model's defects.")
     return source
