@@ -1,4 +1,4 @@
-"""A loopback stand-in for TF Serving's REST API, after https://www.tensorflow.org/tfx/serving/api_rest.
+"""A loopback stand-in for TF Serving's REST API, after its specification and its source.
 
     signature = Signature(run, inputs={"image": ("uint8", [-1, 64, 64, 1])}, outputs={"scores": ("float32", [-1, 2])})
     with StandIn({"serving_default": signature}) as server:
@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-ROUTE = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+))?(/metadata|:predict)?")
+ROUTE = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/(\w+))?(/metadata|:predict)?")
 
 
 @dataclass
@@ -35,7 +35,8 @@ class RefusalError(Exception):
 class StandIn:
     def __init__(self, signatures, name="model", version=1):
         self.name, self.versions = name, {version: signatures}
-        self.requests = []
+        self.labels = {}
+        self.requests, self.bytes_sent = [], 0
         self.faults = []
         """What the next requests meet: an HTTP status, "drop" or "hang"."""
         self._stopped = threading.Event()
@@ -54,9 +55,13 @@ class StandIn:
 
     def answer(self, method, path, body):
         route = ROUTE.fullmatch(path)
-        if not route or (method == "POST") != (route[3] == ":predict"):
+        if not route or (method == "POST") != (route[4] == ":predict"):
             raise RefusalError(400, f"Malformed request: {method} {path}")
-        name, wanted, verb = route.groups()
+        name, wanted, label, verb = route.groups()
+        if label and verb:  # the status endpoint ignores a label
+            if label not in self.labels:
+                raise RefusalError(400, f"Unrecognized servable version label: {label}")
+            wanted = str(self.labels[label])
         versions = [number for number in self.versions if name == self.name and wanted in (None, str(number))]
         if not versions:
             choice = f"Specific({name}, {wanted})" if wanted else f"Latest({name})"
@@ -92,7 +97,8 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = refusal.args[0], {"error": refusal.args[1]}
         except Exception as error:
             status, reply = 400, {"error": str(error)}
-        content = json.dumps(reply).encode()
+        content = json.dumps(reply, indent=4 if "outputs" in reply else None).encode()  # columns: a number to a line
+        stand_in.bytes_sent += len(content)
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))

@@ -28,6 +28,7 @@ def assert_agree(found, wanted, tolerance):
         assert any(each.box is None or np.abs(np.subtract(each.box, defect.box)).max() <= 1 for each in twins)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", NETWORKS)
 def test_contract(parts, serve, tmp_path, model):
     data = data_for(parts, model)
@@ -55,7 +56,7 @@ def test_contract(parts, serve, tmp_path, model):
 
     with urllib.request.urlopen(f"{url}/metadata") as answer:
         signatures = json.load(answer)["metadata"]["signature_def"]["signature_def"]
-    assert set(signatures) == {"serving_default", "encoded", "describe"}
+    assert set(signatures) >= {"serving_default", "encoded", "describe", "inspect", "encoded_inspect"}
     for ports in (each[side] for each in signatures.values() for side in ("inputs", "outputs")):
         assert {port["tensor_shape"]["dim"][0]["size"] for port in ports.values()} == {"-1"}
 

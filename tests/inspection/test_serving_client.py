@@ -5,32 +5,37 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 import pytest
-from inspection_fakes import NETWORKS, Fake, make_inspector, make_spec, picture, segment
+from inspection_fakes import NETWORKS, Fake, gate, make_inspector, make_spec, picture, segment
 from serving_stand_in import Signature, StandIn
 
 from tfdefect.artifacts import model_files
 from tfdefect.artifacts.description import encode_spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import write_image
-from tfdefect.inspection import load, predict
-from tfdefect.inspection.backends import serving
+from tfdefect.inspection import describe, load, predict
+from tfdefect.inspection.backends import rest, serving
 
 BAD = picture((10, 20, 40, 24), size=(64, 150))
 
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(serving, "PAUSES", (0.001, 0.001))
+    monkeypatch.setattr(rest, "PAUSES", (0.001, 0.001))
 
 
-def signatures(spec, network=None):
-    def encoded(image_bytes):
+def encoded(network, example=None):
+    def run(image_bytes):
         files = [cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED) for file in image_bytes]
-        return Fake(inspect=network or NETWORKS[spec.task])("inspect", [np.atleast_3d(f)[:, :, ::-1] for f in files])
+        return Fake(inspect=network)("inspect", [np.atleast_3d(file)[:, :, ::-1] for file in files])
 
-    outputs = {name: ("float32", [-1, *np.shape(value)]) for name, value in NETWORKS[spec.task](picture()).items()}
-    return {
-        "encoded": Signature(encoded, {"image_bytes": ("string", [-1])}, outputs),
+    outputs = {name: ("float32", [-1, *np.shape(value)]) for name, value in (example or network)(picture()).items()}
+    return Signature(run, {"image_bytes": ("string", [-1])}, outputs)
+
+
+def signatures(spec, network=None, **others):
+    """As a SavedModel of format version 1 has them, unless there are `others`."""
+    return others | {
+        "encoded": encoded(network or NETWORKS[spec.task], None if spec.gate else NETWORKS[spec.task]),
         "describe": Signature(
             lambda request: {"description": np.array([encode_spec(spec)] * len(request), object)},
             {"request": ("int32", [-1])},
@@ -45,7 +50,7 @@ def test_the_server_gives_the_local_result(task):
     with StandIn(signatures(local.spec)) as server:
         for ending in "", ":predict", "/versions/1", "/versions/1:predict":
             assert load(server.url + ending).inspect(BAD).as_json() == local.inspect(BAD).as_json()
-        assert model_files.read_spec(server.url) == local.spec
+        assert describe(server.url) == local.spec
 
 
 def test_deep_colour_pixels_arrive_unchanged():
@@ -56,13 +61,49 @@ def test_deep_colour_pixels_arrive_unchanged():
     assert np.array_equal(seen[0], pixels)
 
 
-def test_a_hot_swap_cannot_mix_versions():
+def test_a_client_moves_to_a_new_version_with_its_own_description():
     with StandIn(signatures(make_spec()), version=9) as server:
-        inspector = load(server.url)
-        server.versions[10] = signatures(make_spec(), lambda _: segment(picture()))
-        assert (inspector.inspect(BAD).verdict, load(server.url).inspect(BAD).verdict) == ("fail", "pass")
-        del server.versions[9]
-        assert "Servable not found" in inspector.inspect(BAD).reasons[0]
+        inspector, pinned, faint = load(server.url), load(server.url + "/versions/9"), picture((9, 9, 30, 30, 200))
+        assert inspector.inspect(faint).verdict == "fail"
+        server.versions = {10: signatures(make_spec(classes=["dent"], threshold=0.9))}
+        assert inspector.inspect(faint).verdict == "pass"
+        assert inspector.inspect(picture((9, 9, 30, 30))).defects[0].label == "dent"
+        assert "Servable not found" in pinned.inspect(faint).reasons[0]
+
+
+def test_a_label_names_its_own_version_and_is_followed(monkeypatch):
+    with StandIn(signatures(make_spec())) as server:
+        server.versions[2], server.labels["stable"] = signatures(make_spec(), lambda _: segment(picture())), 1
+        inspector, bad = load(server.url + "/labels/stable"), picture((9, 9, 30, 30))
+        assert (inspector.inspect(bad).verdict, load(server.url).inspect(bad).verdict) == ("fail", "pass")
+        server.labels["stable"] = 2
+        monkeypatch.setattr(serving, "LOOK_SECONDS", -1)
+        assert inspector.inspect(bad).verdict == "pass"
+
+
+def test_replies_are_rows_with_every_output_of_each_stage():
+    def screen(image):
+        return gate(image) | {"novelty": image[::8, ::8] / 255}
+
+    stages = {"gate": encoded(screen), "inspect": encoded(segment)}
+    stages |= {f"encoded_{name}": each for name, each in stages.items()}
+    with StandIn(signatures(make_spec(gate=0.5), **stages)) as server:
+        backend = serving.ServingBackend(server.url)
+        assert set(backend("gate", picture()[None])) == {"defective", "novelty"}
+        server.bytes_sent = 0
+        numbers = backend("inspect", picture()[None])["probabilities"].size
+        assert numbers == 64 * 64 * 2 and server.bytes_sent < 8 * numbers
+
+
+def test_a_tile_skipped_by_a_gate_in_an_old_graph_is_a_doubt_below_that_gate():
+    def cascade(image):
+        return gate(image) | segment(image * (image.max() > 127))
+
+    faint = picture((9, 9, 30, 30, 100))
+    for threshold, verdict in (0.5, "pass"), (0.2, "review"):
+        with StandIn(signatures(make_spec(threshold=threshold, gate=threshold), cascade)) as server:
+            inspector = load(server.url)
+            assert (inspector.inspect(faint).verdict, inspector.inspect(picture()).verdict) == (verdict, "pass")
 
 
 def test_retries_are_bounded_and_a_dead_server_is_not_asked_again_at_once(monkeypatch):
@@ -74,8 +115,8 @@ def test_retries_are_bounded_and_a_dead_server_is_not_asked_again_at_once(monkey
         server.requests.clear()
         assert [inspector.inspect(picture()).verdict for _ in range(5)] == ["error"] * 5
         assert len(server.requests) == 3
-        now = serving.time.monotonic
-        monkeypatch.setattr(serving.time, "monotonic", lambda: now() + serving.DOWN_SECONDS)
+        now = rest.time.monotonic
+        monkeypatch.setattr(rest.time, "monotonic", lambda: now() + rest.DOWN_SECONDS)
         assert inspector.inspect(picture()).verdict == "pass"
 
 

@@ -1,17 +1,19 @@
-"""Runs a SavedModel through the signature that TF Serving offers."""
+"""Runs a SavedModel through the signatures that TF Serving offers."""
 
 from pathlib import Path
 
 import numpy as np
 
+from tfdefect.artifacts.model_files import read_spec
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.files import plain_path
 from tfdefect.core.runtime import load_tensorflow
 from tfdefect.core.threads import cores
+from tfdefect.inspection.backends.signatures import stage_outputs, stage_signatures
 from tfdefect.models.backend import limit_threads, run_batch
 
 
 class SavedModelBackend:
-    stages: tuple[str, ...] = ("inspect",)
     batch = 4
 
     def __init__(self, folder: Path, threads: int | None = None) -> None:
@@ -19,13 +21,17 @@ class SavedModelBackend:
         load_tensorflow()
         import tensorflow as tf
 
-        self.workers = threads or cores()
+        self.workers, self._spec = threads or cores(), read_spec(folder)
         try:
-            self._model = tf.saved_model.load(str(folder))
-            self._run = self._model.signatures["serving_default"]
+            with plain_path(folder) as plain:
+                self._model = tf.saved_model.load(str(plain))
+            self._signatures = stage_signatures(self._model.signatures)
+            inputs = self._model.signatures["serving_default"].structured_input_signature[1]
         except Exception as error:  # TensorFlow reports a damaged file as any of a dozen types
             raise TfdefectError(f"{folder} is damaged: TensorFlow cannot load it ({type(error).__name__}).") from error
-        self._type = self._run.structured_input_signature[1]["image"].dtype.as_numpy_dtype
+        self.stages, self._type = tuple(self._signatures), inputs["image"].dtype.as_numpy_dtype
 
     def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
-        return run_batch(self._run, images.astype(self._type, copy=False))
+        signature = self._signatures[stage]
+        outputs = run_batch(self._model.signatures[signature], images.astype(self._type, copy=False))
+        return stage_outputs(outputs, signature, self._spec)

@@ -1,112 +1,77 @@
 """Calls a model on TF Serving through its REST API."""
 
 import base64
-import http.client
-import json
-import os
-import re
+import logging
+import threading
 import time
+from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 
 from tfdefect.artifacts.description import decode_spec
 from tfdefect.core.errors import TfdefectError
-from tfdefect.tasks import TASKS
+from tfdefect.inspection.backends.rest import Client, NotServedError
+from tfdefect.inspection.backends.rest import ServerDownError as ServerDownError
+from tfdefect.inspection.backends.signatures import stage_outputs, stage_signatures
 
-TIMEOUT_SECONDS = 20.0
-PAUSES = (0.2, 1.0)
-"""Seconds before each retry."""
-DOWN_SECONDS = 30.0
-"""How long calls fail at once after the server has failed to answer, before it is tried again."""
-BUSY = (408, 429, 502, 503, 504)
-PATH = re.compile(r"(?P<model>.*/v1/models/[^/:]+)(?P<choice>/versions/\d+|/labels/[^/:]+)?(:predict)?/?")
-
-
-class ServerDownError(TfdefectError):
-    """The server gave no answer, even after retries."""
+logger = logging.getLogger(__name__)
+LOOK_SECONDS = 5.0
+"""How often the server is asked which version the URL means."""
 
 
 class ServingBackend:
-    """Keeps to the version that was newest at the start, so that a hot swap cannot mix thresholds and weights."""
+    """One version with its own description, so that a hot swap cannot mix thresholds and weights."""
 
-    stages: tuple[str, ...] = ("inspect",)
     batch, workers = 4, 2
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, threads: int | None = None) -> None:
+        self.url, self._client = url, Client(url)
         try:
-            self._address = urlsplit(url)
-            self._port, path = self._address.port, PATH.fullmatch(self._address.path)
-        except ValueError:
-            path = None
-        if path is None or not self._address.hostname:
-            raise TfdefectError(f"{url} is not a model's URL. It should be like http://HOST:8501/v1/models/NAME.")
-        try:
-            self._timeout = max(float(os.environ.get("TFDEFECT_TIMEOUT", TIMEOUT_SECONDS)), 0.001)
-        except ValueError as error:
-            raise TfdefectError(f"TFDEFECT_TIMEOUT must be a number of seconds ({error}).") from error
-        self.url, self._down_until, self._down_reason = url, 0.0, ""
-        try:
-            states = self._request(path["model"] + (path["choice"] or ""))["model_version_status"]
-            versions = [int(state["version"]) for state in states if state["state"] == "AVAILABLE"]
-            if not versions:
-                raise ServerDownError(f"The server has no version of {url} ready.")
-            self.version = max(versions)
-            self._predict = f"{path['model']}/versions/{self.version}:predict"
-            reply = self._request(self._predict, {"signature_name": "describe", "inputs": {"request": [0]}})
-            self.spec = decode_spec(reply["outputs"][0], url)
+            self.version, offered = self._metadata()
+            self._predict = f"{self._client.model}/versions/{self.version}:predict"
+            reply = self._client.request(self._predict, {"signature_name": "describe", "instances": [0]})
+            self.spec = decode_spec(reply["predictions"][0], url)
+            self._signatures = stage_signatures(offered)
+            self._names = {stage: list(offered[_encoded(name)]["outputs"]) for stage, name in self._signatures.items()}
         except (LookupError, TypeError, ValueError) as error:
             raise TfdefectError(f"{url} does not answer like a tfdefect model on TF Serving.") from error
+        self.stages = tuple(self._signatures)
+        self._newest, self._looked, self._gone, self._lock = self, time.monotonic(), False, threading.Lock()
+
+    def _metadata(self) -> tuple[int, dict[str, Any]]:
+        """The version that the URL means now, and its signatures. The status endpoint would ignore a label."""
+        reply = self._client.request(f"{self._client.model}{self._client.choice}/metadata")
+        return int(reply["model_spec"]["version"]), reply["metadata"]["signature_def"]["signature_def"]
+
+    def newest(self) -> "ServingBackend":
+        """The back end of the version that the URL means by now: a new export, or a label that has moved."""
+        with self._lock:
+            if self._newest._gone or time.monotonic() > self._looked + LOOK_SECONDS:
+                with suppress(TfdefectError, LookupError, TypeError, ValueError):  # the image's own call will say why
+                    if self._newest._metadata()[0] != self._newest.version:
+                        self._newest = ServingBackend(self.url)
+                        logger.info("%s is now version %d.", self.url, self._newest.version)
+                self._looked, self._newest._gone = time.monotonic(), False
+            return self._newest
 
     def __call__(self, stage: str, images: np.ndarray) -> dict[str, np.ndarray]:
+        """In the row format: a columnar reply has one number to a line, and is three times the size."""
+        signature, names = self._signatures[stage], self._names[stage]
         files = [cv2.imencode(".png", image[:, :, ::-1])[1].tobytes() for image in images]
-        inputs = {"image_bytes": [{"b64": base64.b64encode(file).decode()} for file in files]}
-        outputs = self._request(self._predict, {"signature_name": "encoded", "inputs": inputs})["outputs"]
-        names = TASKS[self.spec.task].outputs
-        if not isinstance(outputs, dict):  # the server leaves out the name of a sole output
-            outputs = {names[0]: outputs}
-        return {name: np.array(outputs[name], np.float32) for name in (*names, "heat", "defective") if name in outputs}
-
-    def _request(self, path: str, body: object = None) -> Any:
-        start = time.monotonic()
-        if start < self._down_until:
-            raise ServerDownError(self._down_reason)
-        for pause in *PAUSES, None:
-            try:
-                status, content = self._exchange(path, body)
-                if status not in BUSY:
-                    return self._parse(status, content)
-                cause = f"HTTP {status}"
-            except (OSError, http.client.HTTPException) as error:
-                cause = str(error) or type(error).__name__
-            if pause is None or time.monotonic() - start >= self._timeout:
-                break
-            time.sleep(pause)
-        self._down_reason = f"The server at {self.url} does not answer ({cause})."
-        self._down_until = time.monotonic() + DOWN_SECONDS
-        raise ServerDownError(self._down_reason)
-
-    def _exchange(self, path: str, body: object) -> tuple[int, bytes]:
-        kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
-        connection = kind(self._address.hostname or "", self._port or kind.default_port, timeout=self._timeout)
+        instances = [{"b64": base64.b64encode(file).decode()} for file in files]
         try:
-            if body is None:
-                connection.request("GET", path)
-            else:
-                connection.request("POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
+            reply = self._client.request(self._predict, {"signature_name": _encoded(signature), "instances": instances})
+        except NotServedError:
+            self._gone = True
+            raise
+        rows = reply["predictions"]
+        if len(names) == 1:  # the server leaves out the name of a sole output
+            rows = [{names[0]: row} for row in rows]
+        outputs = {name: np.array([row[name] for row in rows], np.float32) for name in names}
+        return stage_outputs(outputs, signature, self.spec)
 
-    def _parse(self, status: int, content: bytes) -> Any:
-        try:
-            reply = json.loads(content)  # unlike stricter parsers, it takes the NaN that the server may send
-        except ValueError as error:
-            raise TfdefectError(f"{self.url} answered with HTTP {status} and no JSON. Is it TF Serving?") from error
-        if status != 200:
-            cause = reply.get("error", reply) if isinstance(reply, dict) else reply
-            raise TfdefectError(f"{self.url} answered with HTTP {status}: {str(cause)[:500]}")
-        return reply
+
+def _encoded(signature: str) -> str:
+    return "encoded" if signature == "serving_default" else f"encoded_{signature}"
