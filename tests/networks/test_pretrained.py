@@ -98,7 +98,9 @@ def test_frozen_stages_stay_as_they_were(parts, resnet18, tmp_path):
 
 @pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
 def test_default_weights_that_cannot_be_had_give_the_recipe_for_scratch(model, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("This retries for a long time."))
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("This retries for a long time.")
+    )
     recipe, (note,) = starting_recipe({"model": model})
     assert "could not be downloaded" in note
     assert "from scratch" in note
@@ -149,7 +151,7 @@ def test_the_chosen_channels_span_the_rest():
 
 
 def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(resnet18))
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: str(resnet18))
     run = RunFolder(tfdefect.train(parts["classes"], epochs=1, out=tmp_path / "run").run)
     assert stored_recipe(run).is_pretrained
     kernel, source = run.weights()["stem/kernel7"][:, :, 0].reshape(49, -1), load_file(resnet18)["conv1.weight"].sum(1)
@@ -182,6 +184,15 @@ def test_weights_that_were_asked_for_must_be_had(parts, tmp_path, source, messag
     with pytest.raises(tfdefect.TfdefectError, match=message):
         tfdefect.train(parts["classes"], pretrained=source, settings=CLASSIFIER, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
+def test_default_weights_come_from_a_fixed_commit(model, monkeypatch):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda url, timeout: asked.append(url))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, revision: revision)
+    revision = pretrained.find_weights(make_recipe({"model": model}).pretrained).name
+    assert len(revision) == 40 and revision in asked[0]
 
 
 def test_a_long_budget_sees_more_pixels_unless_the_user_says_otherwise():

@@ -12,6 +12,14 @@ from tfdefect.models.settings import MOBILENET, Encoder, Recipe
 
 logger = logging.getLogger(__name__)
 WEIGHTS_FILE = "model.safetensors"
+REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "timm/mobilenetv2_100.ra_in1k": "5afa12513b048c79b9147a5d210e9bdc50035481",
+    "timm/mobilenetv4_conv_small.e2400_r224_in1k": "331fb803779522b685cf942e15f914fb6741c1eb",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+"""The commits that were tested, so that a new upload cannot change what a command trains. Others get the newest."""
 DEPTHS = {(2, False): 18, (6, False): 34, (6, True): 50, (23, True): 101}
 """By the number of blocks in the third stage, and whether they are bottlenecks."""
 
@@ -26,13 +34,14 @@ def find_weights(source: str) -> Path:
         )
     import huggingface_hub as hub
 
-    if isinstance(cached := hub.try_to_load_from_cache(source, WEIGHTS_FILE), str):
+    revision = REVISIONS.get(source)
+    if isinstance(cached := hub.try_to_load_from_cache(source, WEIGHTS_FILE, revision=revision), str):
         return Path(cached)
     logger.info("Downloading %s.", source)
     try:
         # Without a network, the download itself would retry for 23 seconds of the budget.
-        hub.get_hf_file_metadata(hub.hf_hub_url(source, WEIGHTS_FILE), timeout=5)
-        return Path(hub.hf_hub_download(source, WEIGHTS_FILE))
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, WEIGHTS_FILE, revision=revision), timeout=5)
+        return Path(hub.hf_hub_download(source, WEIGHTS_FILE, revision=revision))
     except Exception as error:  # the hub's client has no common base for its network errors
         raise TfdefectError(f"{source} could not be downloaded ({type(error).__name__}).") from error
 
