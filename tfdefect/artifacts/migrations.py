@@ -8,7 +8,12 @@ from tfdefect.core.errors import TfdefectError
 
 RECIPE_VERSION = 2
 ALWAYS_STORED = {"model", "size", "seed", "epochs", "data", "input", "network", "loss", "boxes", "train", "augment"}
-VERSION_1: dict[str, Any] = {"augment.stretch": 0.0}
+VERSION_1: dict[str, Any] = {
+    "augment.stretch": 0.0,
+    "train.warm_up": 0.04,
+    "train.clip_norm": 10.0,
+    "train.beta2": 0.99,
+}
 VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
     "mask-rcnn": {"network.stem_kernel": 7, "network.fine_kernel": 3},
     "yolov3": {"boxes.voted": 0},

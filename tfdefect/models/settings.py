@@ -77,6 +77,11 @@ class TrainSettings(Settings):
     optimizer: Literal["adam", "muon", "sgd"] = "adam"
     learning_rate: Annotated[float, Meta(gt=0)] = 4e-3
     final_share: Share = 0.01
+    warm_up: Share = 0.04
+    """The share of training over which the rate rises to its peak."""
+    clip_norm: Amount = 10.0
+    """The greatest length of all gradients together; 0 for no limit."""
+    beta2: Annotated[float, Meta(ge=0, lt=1)] = 0.99
     weight_decay: Amount = 0.0
     l2: Amount = 0.0
     batch: Annotated[int, Meta(ge=2, le=4096)] = 16

@@ -13,9 +13,7 @@ from tfdefect.models.backbones.published import published
 from tfdefect.models.settings import TrainSettings
 from tfdefect.models.weights import leaves, named_weights
 
-MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
-LARGEST_GRADIENT_NORM = 10.0
-WARM_UP = 0.04
+MOMENTUM = 0.9
 NEWTON_SCHULZ = [(3.4445, -4.775, 2.0315)] * 4
 """Each round maps a singular value s to a·s + b·s³ + c·s⁵, which lifts the small ones towards 1."""
 NARROWEST_MATRIX = 16
@@ -24,7 +22,7 @@ NARROWEST_MATRIX = 16
 def learning_rate(progress: tf.Tensor, settings: TrainSettings) -> tf.Tensor:
     """A short ramp, then a cosine, over progress from 0 to 1, whether steps or the clock drive it."""
     cosine = (1 + tf.cos(math.pi * tf.minimum(progress, 1.0))) / 2
-    ramp = tf.minimum(0.05 + progress / WARM_UP, 1.0)
+    ramp = tf.minimum(0.05 + progress / settings.warm_up, 1.0) if settings.warm_up else 1.0
     return settings.learning_rate * ramp * (settings.final_share + (1 - settings.final_share) * cosine)
 
 
@@ -66,12 +64,13 @@ class Optimiser:
     def apply(self, gradients: list[tf.Tensor], step: tf.Tensor, rate: tf.Tensor) -> None:
         """Update this replica's copy. Every replica must be given the same gradients."""
         settings = self.settings
-        gradients, _ = tf.clip_by_global_norm(gradients, LARGEST_GRADIENT_NORM)
+        if settings.clip_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, settings.clip_norm)
         adam = {
             "beta1": tf.constant(MOMENTUM),
-            "beta2": tf.constant(SQUARE_MOMENTUM),
+            "beta2": tf.constant(settings.beta2),
             "beta1_power": MOMENTUM ** (step + 1),
-            "beta2_power": SQUARE_MOMENTUM ** (step + 1),
+            "beta2_power": settings.beta2 ** (step + 1),
             "epsilon": tf.constant(1e-8),
         }
         slow_rate = rate * settings.encoder_rate
