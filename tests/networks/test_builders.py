@@ -30,7 +30,7 @@ def one_step(recipe, spec, views):
 
 @pytest.mark.parametrize("model", NETWORKS)
 def test_every_paper_size_takes_a_step(parts, model):
-    one_step(*planned(parts, model, "paper", **(FEWER_ROIS if model == "mask-rcnn" else {})))
+    one_step(*planned(parts, model, "paper", **{"input.exact": False}, **(FEWER_ROIS if model == "mask-rcnn" else {})))
 
 
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])

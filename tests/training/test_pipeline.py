@@ -9,6 +9,7 @@ from tfdefect.datasets.sample import Sample
 from tfdefect.models.detection import boxes as geometry
 from tfdefect.models.detection.anchors import cluster_anchors
 from tfdefect.models.example import Example
+from tfdefect.models.recipe import make_recipe
 from tfdefect.models.registry import build_model
 from tfdefect.models.settings import AugmentSettings, InputSettings
 from tfdefect.synthetic import write_dataset
@@ -160,3 +161,14 @@ def test_the_frame_follows_the_sizes_of_images_and_defects(image, defect, mode, 
         TASKS["segment"],
     )
     assert (settings.mode, (settings.height, settings.width)) == (mode, frame)
+
+
+@pytest.mark.parametrize(("model", "side"), [("yolov3", 320), ("mask-rcnn", 640)])
+@pytest.mark.parametrize(
+    ("image", "mode"), [((64, 96), "whole"), ((900, 1200), "whole"), ((200, 8000), "tiles"), ((6000, 6000), "tiles")]
+)
+def test_a_paper_size_takes_its_papers_input(model, side, image, mode):
+    settings = make_recipe({"model": model, "size": "paper"}).input
+    sample = Sample(None, image[1], image[0], 1, 8, "", "train", (Defect("a", (0, 0, 30, 30)),))
+    choose_frame(settings, [sample], TASKS["detect"])
+    assert (settings.mode, settings.height, settings.width) == (mode, side, side)

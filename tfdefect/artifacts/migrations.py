@@ -10,6 +10,7 @@ RECIPE_VERSION = 2
 ALWAYS_STORED = {"model", "size", "seed", "epochs", "data", "input", "network", "loss", "boxes", "train", "augment"}
 VERSION_1: dict[str, Any] = {
     "augment.stretch": 0.0,
+    "input.exact": False,
     "train.warm_up": 0.04,
     "train.clip_norm": 10.0,
     "train.beta2": 0.99,

@@ -64,6 +64,8 @@ class InputSettings(Settings):
     width: Side = 0
     side: Side = 256
     """What an automatic size aims at: a whole image gets about side² pixels, and a tile has this side."""
+    exact: bool = False
+    """Whether the input is side × side whatever the images' size and shape, as where a paper names its size."""
     overlap: Count = 32
     channels: Literal[0, 1, 3] = 0
     bits: Annotated[int, Meta(ge=0, le=16)] = 0

@@ -80,9 +80,13 @@ def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: Task)
         if settings.mode == "tiles":
             raise TfdefectError("A classifier trains on whole images. To classify tiles, use --model seg-classifier.")
         settings.mode, wanted = "whole", min(wanted, LARGEST_WHOLE_SIDE)
+    elif settings.mode == "auto" and settings.exact:  # the square squeezes the longer side most
+        settings.mode = "whole" if min(needed / side, 1) * max(height, width) <= settings.side else "tiles"
     elif settings.mode == "auto":
         settings.mode = "whole" if wanted <= max(LARGEST_WHOLE_SIDE, settings.side) else "tiles"
-    if settings.mode == "whole":
+    if settings.exact:
+        shape = _side(settings.side), _side(settings.side)
+    elif settings.mode == "whole":
         shape = _side(height * wanted / side), _side(width * wanted / side)
     else:
         shape = _side(min(settings.side, height + 15)), _side(min(settings.side, width + 15))
