@@ -44,7 +44,7 @@ NETWORKS = {
     "cascade": _phone("CascadeModel", Phone[Cascade, ClassLoss], "segments only the flagged tiles"),
     "composite": _phone("ClassModel", Phone[Composite, ClassLoss], "U-Net and classifier in one"),
     "cs-model": _fabric("CsModel", FabricRecipe, "MSCA, summed side outputs"),
-    "yolov3": _ring("Yolo", RingRecipe, "4×/8× fusion, clustered anchors"),
+    "yolov3": _ring("Yolo", RingRecipe, "fine heads, clustered anchors"),
     "mask-rcnn": _light_guide("MaskRcnn", LightGuideRecipe, "PinFPN, SE-skip mask head"),
 }
 

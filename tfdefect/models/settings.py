@@ -31,6 +31,10 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 
 class NetworkSettings(Settings):
+    def choices(self) -> list[str]:
+        """What a run says of the structure that it built, where that depends on the data."""
+        return []
+
     def is_wide(self) -> bool:
         return False
 

@@ -123,5 +123,7 @@ def _announce(recipe: Recipe, origin: Origin, dataset: Dataset) -> None:
         f"{size.bits}-bit {'grey' if size.channels == 1 else 'colour'}",
         f"{recipe.epochs} epochs" if recipe.epochs else f"{recipe.minutes:g} minutes",
     )
+    for choice in recipe.network.choices():
+        logger.info(choice)
     for note in origin.notes:
         logger.warning(note)

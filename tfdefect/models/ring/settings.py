@@ -23,6 +23,9 @@ class YoloNetwork(EncoderNetwork):
     neck_pairs: Count
     activation: str
 
+    def choices(self) -> list[str]:
+        return [f"Heads: at strides {', '.join(map(str, self.strides))}."]
+
 
 class Loss(Settings):
     dense: bool
