@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from .data_options import data_options
+from .inspect_options import FiniteRange
 
 
 def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[st
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("--model", metavar="NAME", help="One of `tfdefect models`. By default it follows from the labels.")
 @click.option("--size", type=click.Choice(["edge", "paper"]), help="Small and fast (the default), or as published.")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Time for the whole command.  [default: 10]")
+@click.option("--minutes", type=FiniteRange(0, min_open=True), help="Time for the whole command.  [default: 10]")
 @click.option("--epochs", type=click.IntRange(1), help="Train for this many passes instead; the result is repeatable.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="RUN", help="[default: saved_models/DATA-MODEL]")
 @click.option(
