@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .data_options import data_options
+from .data_options import data_argument, data_options
 
 if TYPE_CHECKING:
     from tfdefect.datasets import DataOptions
 
 
 @click.command()
-@click.argument("data", type=click.Path(path_type=Path))
+@data_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--sheet", type=click.Path(path_type=Path), metavar="FILE.png", help="Draw the labels as they were read.")
 @click.option("--seed", default=0, show_default=True, help="The seed of an automatic split.")
 @data_options
-def check(data: Path, as_json: bool, sheet: Path | None, seed: int, options: "DataOptions") -> None:
+def check(data: tuple[Path, ...], as_json: bool, sheet: Path | None, seed: int, options: "DataOptions") -> None:
     """Count a data set and list its problems.
 
     Exits with 1 if a problem would stop training.

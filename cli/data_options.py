@@ -2,9 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
+
+data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
+"""One DATA folder or several, as a tuple of paths."""
 
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -55,6 +59,7 @@ FLAGS: dict[str, dict[str, Any]] = {
         "help": "The width of a labelled line.",
     },
     "unlabelled_clean": {"is_flag": True, "help": "Take images that have no label as clean."},
+    "keep_splits": {"is_flag": True, "help": "Keep the files' own splits even if train has no defects."},
     "skip_bad": {"is_flag": True, "help": "Leave out unreadable and wrongly labelled files, and go on."},
 }
 

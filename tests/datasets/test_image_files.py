@@ -53,7 +53,7 @@ def test_unusual_tiffs(tmp_path):
     assert np.array_equal(images.read_image(path)[..., 0], GREY.astype(int) * 9)
     tifffile.imwrite(path, GREY, photometric="miniswhite")
     assert np.array_equal(images.read_image(path)[..., 0], 255 - GREY)
-    for pixels, cause in [(np.stack([GREY] * 5), "several images"), (GREY / 255, "whole numbers")]:
+    for pixels, cause in [(np.stack([GREY] * 5), "several images"), (GREY * 1j, "unusual way")]:
         tifffile.imwrite(path, pixels)
         with pytest.raises(TfdefectError, match=cause):
             images.read_image(path)

@@ -56,7 +56,7 @@ def test_mvtec_is_split_anew(tmp_path):
         photos(tmp_path, *(f"carpet/{folder}/00{number}.png" for number in range(4)))
     masks(tmp_path, *(f"carpet/ground_truth/{name}/00{n}_mask.png" for name in ("cut", "hole") for n in range(4)))
     dataset = load(tmp_path)
-    assert dataset.format == "mvtec" and not dataset.own_splits and "anew" in str(dataset.notes)
+    assert dataset.format == "mvtec" and not dataset.own_splits and "no defects to learn" in dataset.split_note
     assert all(sample.labels == [sample.path.parent.name] for sample in dataset.samples if sample.defects)
     for split in "train", "val", "test":
         assert {tuple(sample.labels) for sample in dataset.split(split)} == {(), ("cut",), ("hole",)}

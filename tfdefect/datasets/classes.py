@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import get_args
 
+from tfdefect.core.defects import Defect
 from tfdefect.datasets import names
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Log
@@ -22,7 +24,7 @@ def settle_classes(samples: list[Sample], options: DataOptions, folders: set[str
             if names.class_key(name) not in known:
                 have = ", ".join(sorted(set(spelling.values())))
                 log.notes.append(f"--{option} {name} matches no class here. The classes are: {have}.")
-    clean = names.clean_names(set(renamed.values()), options.clean_class)
+    clean = names.clean_names(set(renamed.values()), options)
     if clean:
         log.notes.append(f"Labels that mean no defect: {', '.join(sorted(clean))}.")
     gone = {old for old, new in renamed.items() if {names.class_key(old), names.class_key(new)} & dropped}
@@ -60,7 +62,25 @@ def _spellings(samples: list[Sample], log: Log) -> dict[str, str]:
     return {label: group[0] for group in variants.values() for label in group}
 
 
-def settle_kind(samples: list[Sample], from_masks: bool, log: Log) -> tuple[list[Sample], LabelKind]:
+def settle_kinds(folders: list[tuple[list[Sample], bool]], log: Log) -> tuple[list[Sample], LabelKind]:
+    """Of several folders, each with whether it was read from masks, the poorest kind of label is that of all."""
+    settled = [_settle_kind(samples, from_masks, log) for samples, from_masks in folders]
+    kinds = {kind for samples, kind in settled if any(sample.defects for sample in samples)} or {settled[0][1]}
+    poorest = min(kinds, key=get_args(LabelKind).index)
+    samples = [sample for own, _ in settled for sample in own]
+    if len(kinds) == 1 or poorest == "masks":
+        return samples, poorest
+    log.notes.append(f"Some folders are labelled only with {poorest}, so only the {poorest} of all are used.")
+
+    def reduced(sample: Sample) -> tuple[Defect, ...]:
+        if poorest == "classes":
+            return tuple(map(Defect, sample.labels))
+        return tuple(replace(defect, mask=None) for defect in sample.defects)
+
+    return [replace(sample, defects=reduced(sample)) for sample in samples], poorest
+
+
+def _settle_kind(samples: list[Sample], from_masks: bool, log: Log) -> tuple[list[Sample], LabelKind]:
     """Give every defect the same kind of label."""
     defects = [defect for sample in samples for defect in sample.defects]
     if from_masks:

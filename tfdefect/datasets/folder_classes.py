@@ -17,9 +17,7 @@ class FolderClasses:
             for depth, name in enumerate(chain):
                 children[chain[:depth]].add(name)
         self.clean = {
-            (*parent, name)
-            for parent, rivals in children.items()
-            for name in names.clean_names(rivals, tree.options.clean_class)
+            (*parent, name) for parent, rivals in children.items() for name in names.clean_names(rivals, tree.options)
         }
         self.clean_depths = {len(chain) - 1 for chain in self.clean}
         # Names that differ only in a number (kos01, kos02, 2024-05-01) are parts or batches sooner than classes.
@@ -28,6 +26,10 @@ class FolderClasses:
             series[re.sub(r"\d+", "", name)].add(name)
         self.numbered = {name for group in series.values() if len(group) > 1 for name in group}
         self.everywhere = set.intersection(*map(set, chains - {()} or {()})) if chains else set()
+
+    @property
+    def clean_names(self) -> set[str]:
+        return {chain[-1] for chain in self.clean}
 
     def is_clean(self, file: Path) -> bool:
         chain = self.tree.place(file).folders

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import pairwise
 
 from tfdefect.core.errors import TfdefectError
+from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.sample import Split
 
 SPLITS: dict[str, Split] = {
@@ -16,8 +18,9 @@ SPLITS: dict[str, Split] = {
 MASK_WORD = re.compile(
     "masks?|labels?|lables?|lab|annotations?|annos?|annot|anns?|gts?|groundtruths?|truths?|segs?|segmentations?|targets?"
 )
+_PHOTO_WORD = re.compile("images?|imgs?|photos?|pictures?|pics?|图片")
 _PLAIN_WORD = re.compile(
-    "images?|imgs?|photos?|pictures?|pics?|jpe?g|png|bmp|tiff?|xmls?|jsons?|txts?|data|dataset|sets?|dir|raw|ground|图片"
+    _PHOTO_WORD.pattern + "|jpe?g|png|bmp|tiff?|xmls?|jsons?|txts?|data|dataset|sets?|dir|raw|ground"
 )
 _CLEAN_ALONE = re.compile("normal|clean|pass|passed|negative|background|intact")
 """These mean clean only as a whole name: `normal_crack` beside `deep_crack` is a defect."""
@@ -27,6 +30,7 @@ _CLEAN = re.compile(
     "|良品|正常|合格|无缺陷|无瑕疵"
 )
 _DEFECTIVE = re.compile("defect(s|ive)?|def|bad|ng|nok|notok|anomal(y|ies|ous)|abnormal|fail|faulty|positive|不良品?")
+_DEFECT_KIND = re.compile("(scratch|crack|dent|stain|pit|hole|burr|rust|reject|damage|inclusion)(e?s|e?d)?|broken")
 _NEVER_SHARED = {"no", "non", "not", "defect", "defective"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
@@ -67,10 +71,22 @@ def means_defective(name: str) -> bool:
     return _DEFECTIVE.fullmatch("".join(own_words(name))) is not None
 
 
-def clean_names(names: Collection[str], chosen: Collection[str]) -> set[str]:
+def hints_at_defects(name: str) -> bool:
+    """Whether any word of a name speaks of a defect, and the name does not deny it."""
+    own = own_words(name)
+    denied = any(_CLEAN.fullmatch(first + second) for first, second in pairwise(own))
+    return not denied and any(_DEFECTIVE.fullmatch(word) or _DEFECT_KIND.fullmatch(word) for word in own)
+
+
+def is_plain_images(name: str) -> bool:
+    """Whether a folder is called `images` or the like, as the photos of a labelled set are."""
+    return any(_PHOTO_WORD.fullmatch(word) for word in words(name))
+
+
+def clean_names(names: Collection[str], options: DataOptions) -> set[str]:
     """Those of some rival names that mean "no defect". Words that all share do not count: `ok_front`, `def_front`."""
     shared = set.intersection(*(set(own_words(name)) for name in names)) - _NEVER_SHARED if len(names) > 1 else set()
-    keys = set(map(class_key, chosen))
+    keys = set(map(class_key, options.clean_class))
 
     def is_clean(name: str) -> bool:
         own = [word for word in own_words(name) if not word.isdigit()]

@@ -1,13 +1,13 @@
 """The settings that settle what a data set's own files leave open."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from tfdefect.core.errors import TfdefectError
 
-CLASS_OPTIONS = ("clean_class", "drop", "merge", "line_width")
+CLASS_OPTIONS = ("clean_class", "defect_class", "drop", "merge", "line_width")
 
 
 class DataOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,6 +34,15 @@ class DataOptions(Struct, frozen=True, forbid_unknown_fields=True):
     """The width in pixels of a labelled line or point."""
     unlabelled_clean: bool = False
     """Take images that have no label as clean."""
+    keep_splits: bool = False
+    """Keep the files' own splits even if the training split has no defects, as a model of good parts needs."""
+    defect_class: list[str] = field(default_factory=list)
+    """Classes or folders that are defects, although their names usually mean clean."""
+    mask_background: Literal["", "black", "white"] = ""
+    mask_255: Literal["", "defect", "ignore"] = ""
+    """What 255 means in masks that also hold class numbers."""
+    label_frame: Literal["", "upright", "stored"] = ""
+    """Whether shapes were drawn on an image as its EXIF tag turns it, or as its pixels are stored."""
 
 
 DEFAULT_OPTIONS = DataOptions()

@@ -47,6 +47,8 @@ class Log:
     notes: list[str] = field(default_factory=list)
     blame: dict[Path, Path] = field(default_factory=dict)
     """Images whose label file could not be read. They are neither unlabelled nor clean."""
+    left_out: set[Path] = field(default_factory=set)
+    """Images that the person who labelled them set aside."""
 
     def warn(self, kind: str, file: Path, text: str, about: str = "") -> None:
         self.problems.append(Problem(kind, file, f"{file}{about} {text}"))

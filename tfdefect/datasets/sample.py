@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tfdefect.core.defects import Defect, Mask
 
@@ -13,7 +13,7 @@ LabelKind = Literal["classes", "boxes", "masks", "instances"]
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One labelled image. Pixels stay on disk; `tfdefect.images.read_image(sample.path)` gives them."""
+    """One labelled image. Pixels stay on disk; `tfdefect.core.images.read_image(sample.path)` gives them."""
 
     path: Path
     width: int
@@ -31,6 +31,8 @@ class Sample:
     """Pixels that count neither in the loss nor in the scores."""
     part: str = ""
     """What `--group-by` found in its path: photos of one part share it. Empty if the photo is a part of its own."""
+    heights: tuple[float, float] | None = None
+    """The lowest and highest point of a height map."""
 
     @property
     def labels(self) -> list[str]:
@@ -49,6 +51,12 @@ class Dataset:
     """The splits that the files themselves define; the others were drawn by seed."""
     notes: list[str] = field(default_factory=list)
     """What the user should be told about how the data was read."""
+    split_note: str = ""
+    """The one account of how the images were split."""
+    roots: tuple[Path, ...] = ()
+    """Every folder that was read. `root` is the first."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How it was read and split, for a model to store. See `datasets.memory`."""
 
     def split(self, name: Split) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Log, read_text
@@ -13,7 +12,11 @@ from tfdefect.datasets.sample import Sample, Split
 from tfdefect.datasets.tree import Tree
 
 SHARES: dict[Split, float] = {"train": 0.70, "val": 0.15, "test": 0.15}
+CLEAN_SHARES: dict[Split, float] = {"train": 0.8, "val": 0.2}
+"""Good parts alone cannot test a model, so none are kept back for that."""
 ORDER = list(SHARES)
+FEWEST, LEAST_SHARE = 10, 0.02
+"""A split with fewer images than both is a few stray files, and is filled up by a draw."""
 
 
 def listed_splits(tree: Tree, log: Log, masks: bool) -> dict[Path, Split]:
@@ -34,55 +37,93 @@ def listed_splits(tree: Tree, log: Log, masks: bool) -> dict[Path, Split]:
     return found
 
 
-def choose_splits(
-    tree: Tree, samples: list[Sample], given: list[Split | None], copies: list[tuple[int, int]], seed: int, log: Log
-) -> tuple[list[Split], frozenset[Split]]:
-    """Each sample's split, and which splits the files define. `copies` are pairs that a draw keeps together."""
-    own = set(filter(None, given))
-    defective = {split or "train" for sample, split in zip(samples, given, strict=True) if sample.defects}
-    if "train" in own and defective and "train" not in defective:
-        log.notes.append("The training split has no defects to learn from, so all images are split anew.")
-        own = set()
-    if own == {"train"}:
-        own = set()
-    splits: list[Split] = [split if split and own else "train" for split in given]
-    if own and None in given:
-        log.notes.append(f"{given.count(None)} images are in no split, and are taken for training.")
-    parts = _same_part(tree, samples, log)
-    _keep_parts_whole(splits, _groups(range(len(samples)), parts), log)
-    if not own.issubset(splits):
-        log.notes.append("That would empty a split, so all images are split anew.")
-        own, splits = set(), ["train"] * len(samples)
-    if "val" not in own and "train" in splits:
-        shares = {split: share for split, share in SHARES.items() if split != "test" or not own}
-        pool = [index for index, split in enumerate(splits) if split == "train"]
-        groups = _groups(pool, parts + copies)
-        if len(groups) < len(shares):  # so few scenes that keeping copies together would leave a split empty
-            groups = _groups(pool, parts + [(a, b) for a, b in copies if samples[a].digest == samples[b].digest])
-        for group, split in _draw(samples, groups, shares, seed):
-            for index in group:
-                splits[index] = split
-        drawn = "Validation images are drawn from the training split" if own else "The images are split 70/15/15"
-        log.notes.append(f"{drawn}, with seed {seed}.")
-    return splits, frozenset(own)
+class Splitter:
+    """Splits one folder after another, so that a further folder never moves the images of those before it."""
 
+    def __init__(self, samples: list[Sample], copies: list[tuple[int, int]], seed: int) -> None:
+        """`copies` are pairs of positions that a draw keeps together."""
+        self.samples, self.copies, self.seed = samples, copies, seed
+        firsts: dict[str, int] = {}
+        self.parts = [(firsts.setdefault(sample.part, at), at) for at, sample in enumerate(samples) if sample.part]
+        self.splits: dict[int, Split] = {}
+        self.all_clean = not any(sample.defects for sample in samples)
 
-def _same_part(tree: Tree, samples: list[Sample], log: Log) -> list[tuple[int, int]]:
-    if not (pattern := tree.options.group_by):
-        return []
-    first: dict[str, int] = {}
-    pairs, unmatched = [], []
-    for index, sample in enumerate(samples):
-        path = tree.relative(sample.path)
-        if part := names.find_pattern(pattern, "--group-by", path.stem, path.name, path.as_posix()):
-            pairs.append((first.setdefault(part, index), index))
+    def split(self, folders: list[tuple[Tree, dict[Path, Split | None]]]) -> tuple[frozenset[Split], str]:
+        """Fill `splits`. Gives the splits that the files of every folder define, and an account for the user."""
+        owns, notes = [], []
+        for tree, given in folders:
+            members = {
+                at: given[s.path] for at, s in enumerate(self.samples) if s.path in given and at not in self.splits
+            }
+            own, account = self._folder(members, tree.options.keep_splits)
+            owns.append(own)
+            notes += [f"Split{f' of {tree.root}' * (len(folders) > 1)}: {account}."] if members else []
+        return frozenset(set.intersection(*owns)), "\n".join(notes)
+
+    def _folder(self, given: dict[int, Split | None], keep: bool) -> tuple[set[Split], str]:
+        counts = Counter(split for split in given.values() if split)
+        strays = {split for split in counts if counts[split] < min(FEWEST, LEAST_SHARE * len(given))} - {"train"}
+        own, why = set(counts) - strays, ""
+        defective = {split or "train" for at, split in given.items() if self.samples[at].defects}
+        if "train" in own and defective and "train" not in defective and not keep:
+            own, strays, why = set(), set(), ", since the files' own training split has no defects to learn from"
+        if own == {"train"}:
+            own = set()
+        splits: dict[int, Split] = {
+            at: split if split and split in own | strays else "train" for at, split in given.items()
+        }
+        moved = _keep_parts_whole(splits, _groups(splits, self.parts))
+        if not own.issubset(splits.values()):
+            own, strays, why = set(), set(), ", since keeping each part whole would empty one of the files' own splits"
+            splits = dict.fromkeys(given, "train")
+        self._follow_earlier(splits, self.parts + self.copies * (not own))
+        pool = [at for at, split in splits.items() if split == "train" and at not in self.splits]
+        clean = self.all_clean or (keep and own and not any(self.samples[at].defects for at in pool))
+        shares = {
+            split: share
+            for split, share in (CLEAN_SHARES if clean else SHARES).items()
+            if split == "train" or (split not in own and (split == "val" or split in strays or not own))
+        }
+        drawn = [split for split in shares if split != "train"] if pool else []
+        self.splits |= splits | (self._drawn(pool, shares) if drawn else {}) | self.splits
+        if own:
+            facts = [f"{_listed(own)} as the files say"]
+            facts += (
+                [f"{counts_of} images in no split join train"] if (counts_of := len(given) - counts.total()) else []
+            )
+            facts += [f"--group-by moved {moved} images to the split that has most of their part"] if moved else []
+            facts += [f"{_listed(drawn)} drawn from train with seed {self.seed}"] if drawn else []
         else:
-            unmatched.append(sample.path)
-    if unmatched and not pairs:
-        raise TfdefectError(f"--group-by {pattern!r} matches no image's path, such as {tree.relative(unmatched[0])}.")
-    for path in unmatched:
-        log.warn("no group", path, "does not match --group-by, so it is a part of its own.")
-    return pairs
+            ratio = "/".join(f"{100 * share:.0f}" for share in shares.values())
+            facts = [f"drawn {ratio} into {_listed(shares)} with seed {self.seed}{why}"]
+        facts += [f"the files' own {split} has only {counts[split]} of {len(given)} images" for split in sorted(strays)]
+        return own, "; ".join(facts)
+
+    def _follow_earlier(self, splits: dict[int, Split], links: list[tuple[int, int]]) -> None:
+        """Put an image where an earlier folder has its part, or a copy of it."""
+        for group in _groups([*self.splits, *splits], links) if self.splits else []:
+            if homes := [self.splits[at] for at in group if at in self.splits]:
+                self.splits |= {at: max(homes, key=ORDER.index) for at in group if at not in self.splits}
+
+    def _drawn(self, pool: list[int], shares: dict[Split, float]) -> dict[int, Split]:
+        """Near copies stay together, unless there are so few scenes that a split would be left empty, or nearly."""
+        exact = [(a, b) for a, b in self.copies if self.samples[a].digest == self.samples[b].digest]
+        held = {(split, label) for at, split in self.splits.items() for label in self.samples[at].labels or [""]}
+        for copies in self.copies, exact:
+            groups = _groups(pool, self.parts + copies)
+            splits = {
+                at: split for group, split in _draw(self.samples, groups, shares, self.seed, held) for at in group
+            }
+            counts = Counter(splits.values())
+            starved = shares == CLEAN_SHARES and len(pool) >= FEWEST and not 2 <= counts["val"] <= counts["train"]
+            if self.splits or (len(groups) >= len(shares) and not starved):
+                break
+        return splits
+
+
+def _listed(splits: Iterable[Split]) -> str:
+    *others, last = sorted(splits, key=ORDER.index)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _groups(members: Iterable[int], pairs: list[tuple[int, int]]) -> list[list[int]]:
@@ -104,24 +145,24 @@ def _groups(members: Iterable[int], pairs: list[tuple[int, int]]) -> list[list[i
     return list(groups.values())
 
 
-def _keep_parts_whole(splits: list[Split], parts: list[list[int]], log: Log) -> None:
+def _keep_parts_whole(splits: dict[int, Split], parts: list[list[int]]) -> int:
+    """Move each part's photos to the split that has most of them, and count those that moved."""
     moved = 0
     for part in parts:
         counts = Counter(splits[index] for index in part)
         home = max(reversed(ORDER), key=counts.__getitem__)
         moved += len(part) - counts[home]
-        for index in part:
-            splits[index] = home
-    if moved:
-        log.notes.append(f"--group-by moved {moved} images to the split that has most photos of their part.")
+        splits.update(dict.fromkeys(part, home))
+    return moved
 
 
 def _draw(
-    samples: list[Sample], groups: list[list[int]], shares: dict[Split, float], seed: int
+    samples: list[Sample], groups: list[list[int]], shares: dict[Split, float], seed: int, held: set[tuple[Split, str]]
 ) -> Iterable[tuple[list[int], Split]]:
     """Deal out the groups, rarest class first, each to the split that lacks its class most.
 
-    The order comes from the pixels, so renaming or moving files does not change the split.
+    The order comes from the pixels, so renaming or moving files does not change the split. `held` are the
+    classes that each split has from earlier folders.
     """
     contents = [Counter(label for index in group for label in samples[index].labels or [""]) for group in groups]
     totals: Counter[str] = Counter()
@@ -133,7 +174,7 @@ def _draw(
     whole = sum(shares.values())
     for at in sorted(range(len(groups)), key=lambda at: (totals[rarest[at]], rarest[at], lots[at])):
         label = rarest[at]
-        lacking = [split for split in shares if not dealt[split][label]]
+        lacking = [split for split in shares if not dealt[split][label] and (split, label) not in held]
         due = sum(counts[label] for counts in dealt.values()) + contents[at][label]
         split = lacking[0] if lacking else max(shares, key=lambda s: shares[s] / whole * due - dealt[s][label])
         dealt[split].update(contents[at])

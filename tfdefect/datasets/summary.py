@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from tfdefect.datasets.loading import advice, list_problems
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset, Sample
+from tfdefect.datasets.sources import Data
 from tfdefect.datasets.splits import ORDER
 from tfdefect.datasets.survey import survey
 
@@ -41,7 +41,7 @@ class Summary:
             "channels": max((sample.channels for sample in data.samples), default=None),
             "bits": max((sample.bits for sample in data.samples), default=None),
             "defect_sizes": _defect_sizes(data.samples),
-            "notes": data.notes,
+            "notes": data.notes + data.split_note.splitlines(),
             "problems": [
                 {"kind": p.kind, "file": str(p.file), "message": p.message, "blocking": p.blocking}
                 for p in self.problems
@@ -66,9 +66,9 @@ class Summary:
         return "\n".join(map(printable, lines if self.problems else [*lines, "", "No problems found."]))
 
 
-def check(path: Path | str, options: DataOptions = DEFAULT_OPTIONS, seed: int = 0) -> Summary:
-    """Count a data set and list its problems. Only a layout that cannot be read at all raises an error."""
-    found = survey(Path(path), options, seed)
+def check(data: Data, options: DataOptions = DEFAULT_OPTIONS, seed: int = 0) -> Summary:
+    """Count one data set or several, and list its problems. Only a layout that cannot be read at all raises an error."""
+    found = survey(data, options, seed)
     return Summary(found.dataset, found.problems)
 
 

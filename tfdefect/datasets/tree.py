@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tfdefect.core import images
+from tfdefect.core.decoding import KINDS
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
 from tfdefect.datasets.mask_files import find_masks
@@ -30,13 +31,14 @@ class Place:
 
 
 class Tree:
-    def __init__(self, path: Path, options: DataOptions) -> None:
+    def __init__(self, path: Path, options: DataOptions, needs_labels: bool = False) -> None:
+        """`needs_labels` is for data that a model is scored on: a folder without labels is then not good parts."""
         if not path.exists():
             raise TfdefectError(f"{path} does not exist. Give a folder of labelled images, or a label file in one.")
         if path.suffix.lower() in {*images.SUFFIXES, ".zip", ".tar", ".gz", ".rar", ".7z"} and path.is_file():
             raise TfdefectError(f"{path} is a single image or an archive. Give a folder of labelled images.")
-        self.options = options
-        self.root = Path(os.path.normpath(_root_of(path)))
+        self.options, self.needs_labels, self.root = options, needs_labels, root_of(path)
+        self.notes: list[str] = []
         self.images_at = self._chosen(options.images, "--images")
         self.labels_at = self._chosen(options.labels, "--labels")
         if path.is_file() and not options.labels:
@@ -44,7 +46,7 @@ class Tree:
         self.files: dict[str, list[Path]] = defaultdict(list)
         pictures: list[Path] = []
         wanted: dict[str, bool] = {}
-        tops = [self.root, *(top for top in (self.images_at, self.labels_at) if top and not self._holds(top))]
+        tops = [self.root, *(top for top in (self.images_at, self.labels_at) if top and not self.holds(top))]
         for file in dict.fromkeys(file for top in tops for file in (images.walk(top) if top.is_dir() else [top])):
             folder, suffix = os.path.dirname(file), file.suffix.lower()
             if folder not in wanted:
@@ -55,9 +57,10 @@ class Tree:
         self.masks = _under(self.labels_at, (picture for picture in pictures if picture in masks))
         self.photos = _under(self.images_at, (picture for picture in pictures if picture not in masks))
         if not self.photos:
-            raise TfdefectError(f"{self.images_at or self.root} has no PNG, JPEG, BMP, TIFF or WebP images.")
+            raise TfdefectError(f"{self.images_at or self.root} has no {KINDS} images.")
         self._places: dict[str, Place] = {}
-        self._split_names = _split_names({name for folder in wanted for name in self.relative(Path(folder)).parts})
+        self.folders = [self.relative(Path(folder)) for folder in wanted]
+        self._split_names = _split_names({name for folder in self.folders for name in folder.parts})
 
     def label_files(self, *suffixes: str) -> list[Path]:
         return _under(self.labels_at, (file for suffix in suffixes for file in self.files.get(suffix, [])))
@@ -76,6 +79,12 @@ class Tree:
             self._places[folder] = Place(splits[-1] if splits else None, own, context)
         return self._places[folder]
 
+    def part_of(self, photo: Path, pattern: str) -> str:
+        """What a --group-by pattern finds in a photo's path, if anything."""
+        if not pattern:
+            return ""
+        return names.find_pattern(pattern, "--group-by", photo.stem, photo.name, self.relative(photo).as_posix()) or ""
+
     @cached_property
     def by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
@@ -83,12 +92,12 @@ class Tree:
             index[names.fold(photo.stem)].append(photo)
         return dict(index)
 
-    def _holds(self, path: Path) -> bool:
+    def holds(self, path: Path) -> bool:
         return ".." not in self.relative(path).parts
 
     def _within(self, path: Path) -> Path:
         """The path spelled as the walk spells it."""
-        return self.root / self.relative(path) if self._holds(path) else Path(os.path.abspath(path))
+        return self.root / self.relative(path) if self.holds(path) else Path(os.path.abspath(path))
 
     def _chosen(self, value: str, option: str) -> Path | None:
         if not value:
@@ -99,13 +108,13 @@ class Tree:
         raise TfdefectError(f"{option} {value} does not exist, neither in {self.root} nor in the current folder.")
 
 
-def _root_of(path: Path) -> Path:
+def root_of(path: Path) -> Path:
     """A label file's data set is its folder, or the one above if its folder is called `annotations` or the like."""
     if path.is_dir():
-        return path
+        return Path(os.path.normpath(path))
     name = Path(os.path.abspath(path)).parent.name
     holds_labels = any(map(names.is_mask_word, names.words(name))) and not names.own_words(name)
-    return path.parent / ".." if holds_labels else path.parent
+    return Path(os.path.normpath(path.parent / ".." if holds_labels else path.parent))
 
 
 def _under(top: Path | None, files: Iterable[Path]) -> list[Path]:

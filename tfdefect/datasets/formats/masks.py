@@ -12,12 +12,14 @@ from tfdefect.datasets.class_lists import read_class_list
 from tfdefect.datasets.folder_classes import FolderClasses
 from tfdefect.datasets.mask_files import without_affix
 from tfdefect.datasets.mask_values import WHITE, MaskFile, read_mask
+from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, in_threads, read_text
 from tfdefect.datasets.shapes import Labels, regions
 from tfdefect.datasets.tree import Tree
 
 DEFAULT_CLASS = "defect"
+_BACKGROUND = DataOptions(clean_class=["bg", "none", "unlabeled", "void"])
 
 
 def find(tree: Tree) -> list[Path]:
@@ -111,7 +113,7 @@ class _Legend:
 def _value_names(lines: list[str]) -> dict[int | str, str]:
     """Names by position, where the background is 0 whether it is listed or not, and by CVAT's `name:r,g,b::`."""
     lines = [line for line in lines if line != "__ignore__"]
-    if lines and not names.clean_names([lines[0].partition(":")[0]], ["bg", "none", "unlabeled", "void"]):
+    if lines and not names.clean_names([lines[0].partition(":")[0]], _BACKGROUND):
         lines = ["background", *lines]
     found: dict[int | str, str] = {}
     for index, line in enumerate(lines[1:], 1):

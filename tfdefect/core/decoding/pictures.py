@@ -1,0 +1,106 @@
+"""PNG, JPEG, BMP, WebP and PNM.
+
+Pillow reads the headers, through its plugins: `Image.open` would apply a lower, process-wide limit on pixels. It fills
+in the rest of a PNG or JPEG whose data ends early, so libpng and libjpeg-turbo decode those.
+"""
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from typing import BinaryIO, TypeVar
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from tfdefect.core.decoding.stored import ORIENTATION_TAG, SEVERAL, TRUNCATED, Stored, check_size, swap_red_and_blue
+
+T = TypeVar("T", bound=Image.Image)
+_CONVERSIONS = {"1": "L", "CMYK": "RGB"}
+_BAND_PIXELS = 2**22
+
+
+def decode_png(file: BinaryIO) -> Stored:
+    import imagecodecs
+    from PIL.PngImagePlugin import PngImageFile
+
+    content = file.read()
+    image = _open(PngImageFile, content)
+    image.verify()  # every checksum, and that the file has its end
+    pixels = np.atleast_3d(imagecodecs.png_decode(content))
+    if image.mode == "P":  # libpng gives the colours, and a mask needs the indices
+        return _load(_open(PngImageFile, content))
+    exif = Image.Exif()
+    if "exif" not in image.info and b"eXIf" in content[-(2**16) :]:  # after the pixels, where Pillow must load to look
+        exif = _open(PngImageFile, content).getexif()
+    return Stored(pixels, orientation=(exif or Image.Image.getexif(image)).get(ORIENTATION_TAG, 1))
+
+
+def decode_jpeg(file: BinaryIO) -> Stored:
+    import simplejpeg
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    content = file.read()
+    image = _open(JpegImageFile, content)
+    colours = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
+    pixels = simplejpeg.decode_jpeg(content, colours, strict=True)
+    if colours == "CMYK":
+        return replace(_load(image), lossy=True)
+    return Stored(pixels, orientation=image.getexif().get(ORIENTATION_TAG, 1), lossy=True)
+
+
+def decode_bmp(file: BinaryIO) -> Stored:
+    from PIL.BmpImagePlugin import BmpImageFile
+
+    return _load(_open(BmpImageFile, file))
+
+
+def decode_webp(file: BinaryIO) -> Stored:
+    from PIL.WebPImagePlugin import WebPImageFile
+
+    content = file.read()
+    return replace(_load(_open(WebPImageFile, content)), lossy=b"VP8L" not in content)
+
+
+def decode_pnm(file: BinaryIO) -> Stored:
+    """OpenCV keeps a 12-bit camera's values, which Pillow would stretch to 16 bits."""
+    from PIL.PpmImagePlugin import PpmImageFile
+
+    content = file.read()
+    image = _open(PpmImageFile, content)
+    start, count = image.tile[0][2], image.width * image.height * len(image.getbands())
+    if content[:2] in (b"P5", b"P6"):
+        end = start + count * (2 if int(content[:start].split()[-1]) > 255 else 1)
+        if len(content) < end or content[end : end + 8].lstrip()[:2] == content[:2]:
+            raise ValueError(TRUNCATED if len(content) < end else SEVERAL)
+    elif image.mode == "1":
+        return _load(image)
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError(TRUNCATED)
+    return Stored(swap_red_and_blue(pixels))
+
+
+def _open(plugin: Callable[[BinaryIO], T], source: BinaryIO | bytes) -> T:
+    image = plugin(io.BytesIO(source) if isinstance(source, bytes) else source)
+    check_size(*image.size)
+    if getattr(image, "n_frames", 1) > 1:
+        raise ValueError(SEVERAL)
+    return image
+
+
+def _load(image: Image.Image) -> Stored:
+    """Copy in bands, since a scan may fill much of the memory."""
+    image.load()
+    orientation, opacities = image.getexif().get(ORIENTATION_TAG, 1), image.info.get("transparency")
+    if image.mode in _CONVERSIONS:
+        image = image.convert(_CONVERSIONS[image.mode])
+    width, height = image.size
+    pixels, rows = np.empty((height, width, len(image.getbands())), np.uint8), max(1, _BAND_PIXELS // width)
+    for top in range(0, height, rows):
+        band = image if rows >= height else image.crop((0, top, width, min(top + rows, height)))
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(band))
+    if image.mode != "P":
+        return Stored(pixels, orientation=orientation)
+    palette = np.array([*(image.getpalette() or []), *[0] * 768][:768], np.uint8).reshape(256, 3)
+    return Stored(pixels, palette, orientation, opacities=opacities if isinstance(opacities, bytes) else b"")
