@@ -1,6 +1,7 @@
 """The `tfdefect` command. Each subcommand is one module, which imports the library only when it runs."""
 
 import importlib
+import io
 import logging
 import sys
 from typing import Any
@@ -9,12 +10,21 @@ import click
 
 from tfdefect import __version__
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.progress import heartbeat
+from tfdefect.core.runtime import fill_standard_descriptors
+from tfdefect.core.terminal import printable_lines
 
 COMMANDS = ["demo", "models", "check", "train", "evaluate", "calibrate", "export", "predict", "benchmark"]
 COMMANDS += ["compare", "serve", "records"]
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        fill_standard_descriptors()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, for names that its encoding lacks
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -28,8 +38,15 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except click.ClickException as error:
+            error.message = printable_lines(error.message)
+            raise
         except (TfdefectError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error))) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "There is not enough memory. Close other programs, or use fewer threads."
+            ) from error
 
 
 class StderrHandler(logging.Handler):
@@ -37,13 +54,16 @@ class StderrHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + printable_lines(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__)
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """From labelled photos to a pass/fail surface-defect inspector. Start with `tfdefect demo`."""
     logger = logging.getLogger("tfdefect")
     logger.handlers, logger.propagate = [StderrHandler()], False
     logger.setLevel(logging.INFO)
+    if ctx.invoked_subcommand not in ("serve", "records"):  # waiting is their ordinary state
+        ctx.with_resource(heartbeat())

@@ -24,27 +24,26 @@ _PLAIN = re.compile(r"[\w ./\\:~+()-]*", re.ASCII)
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder; it becomes `target` only if the block succeeds.
 
-    A file that is replaced keeps its owner, its mode and any symbolic link to it.
+    A file that is replaced keeps its owner and its mode.
     """
-    real = Path(os.path.realpath(target))
-    real.parent.mkdir(parents=True, exist_ok=True)
-    remove_stale(real.parent)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove_stale(target.parent)
     # Not mkdtemp: on Windows, what is made in its folders stays closed to every other user.
-    staging = real.parent / (STAGING_PREFIX + secrets.token_hex(4))
+    staging = target.parent / (STAGING_PREFIX + secrets.token_hex(4))
     draft = staging / target.name
     with naming(target, staging):
         staging.mkdir()
         try:
-            if real.is_file() and os.name == "posix":  # the draft of a private file is private too
+            if target.is_file() and os.name == "posix":  # the draft of a private file is private too
                 staging.chmod(0o700)
             yield draft
             for path in [draft, *draft.rglob("*")]:
                 if path.is_file():
                     with path.open("r+b") as file:
                         os.fsync(file.fileno())
-            if real.is_file():
-                _copy_access(real, draft)
-            draft.replace(real)
+            if target.is_file():
+                _copy_access(target, draft)
+            draft.replace(target)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

@@ -14,9 +14,17 @@ from tfdefect.core.errors import TfdefectError
 _STDERR_LOCK = threading.RLock()
 
 
+def fill_standard_descriptors() -> None:
+    """A daemon may have closed them. The next file to be opened would then receive what libraries print."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+
+
 @contextmanager
 def quiet() -> Iterator[None]:
     """Drop what is written to the process's stderr; TensorFlow's converter and LiteRT have no switch for it."""
+    fill_standard_descriptors()
     with _STDERR_LOCK, open(os.devnull, "wb") as sink:
         saved = os.dup(2)
         os.dup2(sink.fileno(), 2)

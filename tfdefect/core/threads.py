@@ -23,10 +23,20 @@ def in_worker() -> bool:
     return threading.current_thread().name.startswith(_WORKER)
 
 
+def usable(threads: int | None) -> int:
+    """More threads than cores would only take memory."""
+    return min(threads or cores(), cores())
+
+
+def worker_pool(workers: int) -> ThreadPoolExecutor:
+    """Each of its threads keeps its work to one core."""
+    return ThreadPoolExecutor(workers, _WORKER)
+
+
 @cache
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     """Pools are kept, since starting threads costs as much as a tile; a forked process needs its own."""
-    return ThreadPoolExecutor(workers, _WORKER)
+    return worker_pool(workers)
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int, ahead: int = 0) -> Iterator[R]:
