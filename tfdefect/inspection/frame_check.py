@@ -1,90 +1,92 @@
-"""Notices a frame that is far darker, brighter or blurrier than the training images."""
+"""Notices a frame that is unlike the training images: in size, in light or focus, or in one of its parts."""
 
-import math
-from collections.abc import Iterable
-from typing import NamedTuple
-
-import cv2
 import numpy as np
 
 from tfdefect.artifacts.description import Spec
-from tfdefect.core.images import bit_depth
+from tfdefect.inspection.frame_ranges import EVENNESS, LEVELS, UNBOUNDED, fit_camera, widened
+from tfdefect.inspection.frame_statistics import PARTS, Parts, repeats, whole
 
-ROWS = 16
-"""The statistics read this many rows, at the image's own resolution, since blur shows only between neighbours."""
-FAR = 6
-MOST_BANDS = 8
-UNBOUNDED = 1e9
+__all__ = ["FrameCheck", "fit_camera", "widened"]
 
-
-class Statistics(NamedTuple):
-    brightness: float
-    clipped: float
-    """The share of pixels that are white."""
-    detail: float
-    """How much neighbouring pixels differ, relative to the brightness. Sensor noise hides blur less from this."""
-    sharpness: float
-    """How much they differ, relative to pixels FAR apart; 0 for a smooth ramp. It does not depend on contrast."""
+LEAST_SIDE = 8
+MOST_BANDS = 64
+_FAULTS = {
+    "brightness": ("too dark", "overexposed"),
+    "clipped": ("", "overexposed"),
+    "sharpness": ("out of focus", ""),
+    "detail": ("out of focus", ""),
+    "repeated rows": ("", "torn frame"),
+    "repeated columns": ("", "torn frame"),
+}
 
 
-def statistics(pixels: np.ndarray, bits: int) -> Statistics:
-    step = max(len(pixels) // ROWS, 1)
-    rows = pixels[step // 2 :: step]
-    rows = cv2.cvtColor(rows, cv2.COLOR_RGB2GRAY) if rows.shape[2] == 3 else np.ascontiguousarray(rows[:, :, 0])
-    brightness = cv2.sumElems(rows)[0] / rows.size
-    clipped = np.count_nonzero(rows >= int(0.98 * 2**bits)) / rows.size
-    if rows.shape[1] <= FAR:
-        return Statistics(brightness, clipped, 0.0, 0.0)
-    here, near, far = rows[:, :-FAR], rows[:, 1 : 1 - FAR], rows[:, FAR:]
-    detail = cv2.norm(here, near, cv2.NORM_L2) / math.sqrt(here.size) / (brightness + 1)
-    sharpness = cv2.norm(here, near, cv2.NORM_L1) / (cv2.norm(here, far, cv2.NORM_L1) + 1) - 1 / FAR
-    return Statistics(brightness, clipped, detail, max(sharpness, 0.0))
+class FrameCheck:
+    """Each test runs only if the description holds its range. `any_size` accepts frames of other sizes."""
 
+    def __init__(self, spec: Spec, any_size: bool = False) -> None:
+        self.camera, self.input, self.any_size = spec.camera, spec.input, any_size
+        self._least = np.array([[self._range(name)[0] for name in names] for names in (LEVELS, EVENNESS)])
 
-def fit_camera(images: Iterable[np.ndarray]) -> dict[str, tuple[float, float]]:
-    """The range of each statistic over the training images, with a margin that is wider when they are few."""
-    seen = np.array([statistics(pixels, bit_depth(pixels)) for pixels in images])
-    if not len(seen):
-        return {}
-    blank = (seen[:, 0] < np.median(seen[:, 0]) / 10) | (seen[:, 1] > 0.98)
-    if blank.mean() <= 0.05:  # a few black or white frames among them must not make such frames ordinary
-        seen = seen[~blank]
-    low, high, doubt = Statistics(*seen.min(0).tolist()), Statistics(*seen.max(0).tolist()), 1 + 5 / len(seen)
-    return {
-        "brightness": (low.brightness * 0.6 / doubt, (high.brightness + 1) * 1.6 * doubt),
-        "clipped": (0.0, (1 + high.clipped) / 2),
-        "detail": (low.detail * 0.5 / doubt, UNBOUNDED),
-        "sharpness": (low.sharpness * 0.35 / doubt, UNBOUNDED),
-    }
+    def __call__(self, pixels: np.ndarray) -> tuple[str, ...]:
+        """Why the frame, which has the model's depth, cannot be trusted."""
+        height, width = pixels.shape[:2]
+        if min(height, width) < LEAST_SIDE:
+            return (f"wrong size: {width}×{height} is too small to inspect",)
+        doubts = self._size(height, width), self.camera and (self._light(pixels) or self._parts(pixels))
+        return tuple(doubt for doubt in doubts if doubt)
 
+    def _range(self, name: str) -> tuple[float, float]:
+        return self.camera.get(name, (0.0, UNBOUNDED))
 
-def camera_doubts(pixels: np.ndarray, spec: Spec) -> tuple[str, ...]:
-    """Why the frame is unlike the training images. A long scan is read in bands, since a lamp can fail midway."""
-    if not spec.camera:
-        return ()
-    height = len(pixels)
-    bands = min(max(height // max(spec.input.largest[0] or height, spec.input.height), 1), MOST_BANDS)
-    for band in range(bands):
-        top, bottom = band * height // bands, (band + 1) * height // bands
-        if fault := _fault(statistics(pixels[top:bottom], spec.input.bits), spec.camera):
-            return (fault if bands == 1 else f"{fault}, in rows {top} to {bottom}",)
-    return ()
+    def _size(self, height: int, width: int) -> str | None:
+        tallest, widest = self.input.largest
+        if self.any_size or not tallest:
+            return None
+        if "shape" in self.camera:
+            sides = {"height": height, "width": width, "shape": width / height}
+            shrunk = height < self.camera["height"][0] and width < self.camera["width"][0]
+            unlike = any(not self.camera[name][0] <= value <= self.camera[name][1] for name, value in sides.items())
+        else:  # only the greatest sides are known, and the others may have been a good deal smaller
+            less, more = sorted((height / tallest, width / widest))
+            shrunk = more <= 0.5
+            unlike = shrunk or less < 0.125 or more > 1.25
+        # A scan of any length keeps its width.
+        if shrunk if self.input.tiled else unlike:
+            return f"wrong size: {width}×{height} is unlike the training images, of up to {widest}×{tallest}"
+        return None
 
+    def _outside(self, statistics: dict[str, float]) -> str | None:
+        """The first only: a black or white frame has no detail either."""
+        for name, value in statistics.items():
+            (low, high), (if_low, if_high) = self._range(name), _FAULTS[name]
+            if value < low:
+                return f"{if_low}: {name} {value:.3g} < {low:.3g}"
+            if value > high:
+                return f"{if_high}: {name} {value:.3g} > {high:.3g}"
+        return None
 
-_FAULTS = (
-    ("brightness", "too dark", "overexposed"),
-    ("clipped", "", "overexposed"),
-    ("sharpness", "out of focus", ""),
-    ("detail", "out of focus", ""),
-)
+    def _light(self, pixels: np.ndarray) -> str | None:
+        """A long scan is read in lengths like the training images', since a lamp can fail midway."""
+        height = len(pixels)
+        bands = min(max(height // max(self.input.largest[0] or height, self.input.height), 1), MOST_BANDS)
+        for band in range(bands):
+            top, bottom = band * height // bands, (band + 1) * height // bands
+            if fault := self._outside(whole(pixels[top:bottom], self.input.bits)):
+                return fault if bands == 1 else f"{fault}, in rows {top} to {bottom}"
+        return None
 
-
-def _fault(frame: Statistics, camera: dict[str, tuple[float, float]]) -> str | None:
-    """The first only: a black or white frame has no detail either."""
-    for name, if_low, if_high in _FAULTS:
-        value, (low, high) = getattr(frame, name), camera.get(name, (0.0, UNBOUNDED))
-        if value < low:
-            return f"{if_low}: {name} {value:.3g} < {low:.3g}"
-        if value > high:
-            return f"{if_high}: {name} {value:.3g} > {high:.3g}"
-    return None
+    def _parts(self, pixels: np.ndarray) -> str | None:
+        if LEVELS[0] not in self.camera:
+            return None
+        parts = Parts(pixels, self.input.bits)
+        # Both must be low: a sharp defect on a plain part makes the rest uneven, and a plainer part is weak all over.
+        faulty = (parts.weakest.ravel() < self._least[0]) & (parts.evenness.ravel() < self._least[1])
+        if faulty.any():
+            index = int(faulty.argmax())
+            measure, part = divmod(index, len(PARTS))
+            fault = "partly blank or blurred: detail" if measure else "partly dark: brightness"
+            value, least = parts.weakest[measure, part], self._least[0, index]
+            return f"{fault} {value:.3g} < {least:.3g}, in {parts.place(measure, part)}"
+        # A scan may be stitched from pieces that overlap.
+        single = len(pixels) <= self._range("height")[1] and pixels.shape[1] <= self._range("width")[1]
+        return self._outside(repeats(pixels)) if single else None

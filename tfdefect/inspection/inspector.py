@@ -1,6 +1,6 @@
 """One path from pixels to a verdict, for every task and back end."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +12,13 @@ import numpy as np
 
 from tfdefect.artifacts.description import Spec
 from tfdefect.core import images
+from tfdefect.core.defects import Defect
 from tfdefect.core.errors import TfdefectError
-from tfdefect.core.threads import batched, cores, ordered_map
+from tfdefect.core.threads import batched, ordered_map, usable
 from tfdefect.inspection import frames
 from tfdefect.inspection.backends import Backend
-from tfdefect.inspection.frame_check import camera_doubts
+from tfdefect.inspection.colour import coloured_regions
+from tfdefect.inspection.frame_check import FrameCheck
 from tfdefect.inspection.result import Result
 from tfdefect.inspection.rules.judge import Judge
 from tfdefect.inspection.rules.rule_file import Rules, parse_rules
@@ -29,6 +31,7 @@ Image = str | PathLike[str] | np.ndarray
 """A file, or its pixels: uint8 or uint16, grey or RGB."""
 FEW_TILES = 2
 """Images of no more tiles than this are inspected side by side, a core each."""
+WITHHELD = "this SavedModel's built-in gate skipped a part that the thresholds ask to see; export it again"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,18 +42,42 @@ class _Frame:
     width: int
     height: int
     doubts: tuple[str, ...]
+    coloured: tuple[Defect, ...]
+
+
+def image_name(image: Image) -> str:
+    return "" if isinstance(image, np.ndarray) else str(image)
+
+
+def held(images: Iterable[Image]) -> Iterator[Image]:
+    """For reading ahead: a camera's generator may fill the same buffer again as soon as it is resumed."""
+    return (
+        each.copy() if isinstance(each, np.ndarray) and not isinstance(images, Sequence) else each for each in images
+    )
 
 
 class Inspector:
-    """A network with its thresholds and rules. `rules` replaces those that are stored in the description."""
+    """A network with its thresholds and rules, which any number of threads may use at once.
+
+    `rules` replaces those that are stored in the description.
+    """
 
     def __init__(self, spec: Spec, backend: Backend, rules: Rules | None = None, threads: int | None = None) -> None:
-        self.spec, self.backend, self.threads = spec, backend, threads or cores()
+        self.spec, self.backend, self.threads = spec, backend, usable(threads)
         self._given_rules = rules
         self.rules = parse_rules(spec.rules or {}, "The model's stored rules") if rules is None else rules
         self._judge = Judge(spec, self.rules)
+        self.identity = self._judge.identity
+        self._check = FrameCheck(spec, getattr(self.rules, "any_size", False))
         # A rule's least score may lie below the gate, which must not hide what that rule asks to see.
         self._running = msgspec.structs.replace(spec, gate=spec.gate and min(spec.gate, *self._judge.review.values()))
+
+    def current(self) -> "Inspector":
+        """The inspector that would take the next image."""
+        return self
+
+    def error(self, image: str, cause: Exception) -> Result:
+        return self._judge.error(image, cause)
 
     def with_spec(self, spec: Spec) -> "Inspector":
         return Inspector(spec, self.backend, self._given_rules, self.threads)
@@ -70,7 +97,7 @@ class Inspector:
     def inspect_all(self, paths: Iterable[Image], min_score: float | None = None) -> Iterator[Result]:
         """Results in order, while the next few images are decoded."""
         tiled = self.spec.input.tiled  # a scan may fill much of the memory, so only one more is held
-        batches = batched(paths, 1 if tiled else self.backend.batch)  # TensorFlow is three times as fast on batches
+        batches = batched(held(paths), 1 if tiled else self.backend.batch)  # TensorFlow is far faster on batches
         for batch in ordered_map(partial(self._start, min_score), batches, self.backend.workers, ahead=int(tiled)):
             while batch:
                 yield self._finish(batch.pop(0), min_score)
@@ -88,7 +115,7 @@ class Inspector:
         return [self._finish(each, min_score, outputs.get(index)) for index, each in enumerate(opened)]
 
     def _open(self, image: Image) -> _Frame | Result:
-        name = "" if isinstance(image, np.ndarray) else str(image)
+        name = image_name(image)
         try:
             return self._prepare(image if isinstance(image, np.ndarray) else images.read_image(Path(image)), name)
         except Exception as error:
@@ -100,8 +127,15 @@ class Inspector:
             frames.refuse_oversize(pixels, size)
         doubts = frames.depth_doubts(pixels, size)
         pixels = frames.match_depth(pixels, size)
-        doubts += camera_doubts(pixels, self.spec)
-        return _Frame(name, pixels if size.tiled else frames.fit(pixels, size), pixels.shape[1], len(pixels), doubts)
+        doubts += self._check(pixels)
+        blind = pixels.shape[2] > size.channels and "colour" in self.spec.camera
+        coloured = coloured_regions(pixels, size.bits, self.spec.camera) if blind else ()
+        if coloured and self.spec.guard is None:
+            left, top, right, bottom = coloured[0].box or (0, 0, 0, 0)
+            doubts += (f"colour that this grey model cannot see, in columns {left} to {right}, rows {top} to {bottom}",)
+            coloured = ()
+        fitted = pixels if size.tiled else frames.fit(pixels, size)
+        return _Frame(name, fitted, pixels.shape[1], len(pixels), doubts, coloured)
 
     def _find(self, frame: _Frame, outputs: Outputs | None = None) -> Findings:
         spec, width, height = self._running, frame.width, frame.height
@@ -111,8 +145,17 @@ class Inspector:
         else:
             whole = 0, 0, width, height
             views = [Tile(whole, whole, outputs or run_frames(self.backend, spec, [frame.pixels])[0])]
-        findings = TASKS[spec.task].decode(views, spec, width, height, self._judge.review)
-        return replace(findings, doubts=frame.doubts) if frame.doubts else findings
+        doubts = dict.fromkeys(frame.doubts)
+
+        def watched(view: Tile) -> Tile:
+            if view.outputs.get("withheld") and view.outputs["defective"] >= min(self._judge.review.values()):
+                doubts[WITHHELD] = None
+            return view
+
+        findings = TASKS[spec.task].decode(map(watched, views), spec, width, height, self._judge.review)
+        if doubts or frame.coloured:
+            return replace(findings, doubts=(*doubts, *findings.doubts), unknown=frame.coloured + findings.unknown)
+        return findings
 
     def _finish(self, frame: _Frame | Result, min_score: float | None, outputs: Outputs | None = None) -> Result:
         if isinstance(frame, Result):

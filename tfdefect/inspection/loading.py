@@ -8,7 +8,9 @@ from tfdefect.artifacts import model_files
 from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import require_tensorflow
+from tfdefect.core.threads import usable
 from tfdefect.inspection.backends import Backend
+from tfdefect.inspection.following import Follower
 from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.rules.rule_file import Rules, read_rules
 
@@ -28,12 +30,13 @@ def load(model: model_files.Model, rules: Rules | Path | str | None = None, thre
     if threads is not None:
         if threads < 1:
             raise TfdefectError(f"threads must be at least 1; got {threads}.")
+        threads = usable(threads)
         cv2.setNumThreads(threads)
     if model_files.is_url(model):
         from tfdefect.inspection.backends.serving import ServingBackend
 
         server = ServingBackend(str(model))
-        return Inspector(server.spec, server, rules, threads)
+        return Follower(server.spec, server, rules, threads)
     kind, path = model_files.locate(model)
     if kind == "tflite":
         from tfdefect.inspection.backends.litert import LiteRTBackend
