@@ -1,5 +1,6 @@
 """From whatever names a model to an inspector."""
 
+import pkgutil
 from pathlib import Path
 
 import cv2
@@ -9,7 +10,7 @@ from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import require_tensorflow
 from tfdefect.core.threads import usable
-from tfdefect.inspection.backends import Backend
+from tfdefect.inspection.backends import BACKENDS, NEED_TENSORFLOW
 from tfdefect.inspection.following import Follower
 from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.rules.rule_file import Rules, read_rules
@@ -32,29 +33,12 @@ def load(model: model_files.Model, rules: Rules | Path | str | None = None, thre
             raise TfdefectError(f"threads must be at least 1; got {threads}.")
         threads = usable(threads)
         cv2.setNumThreads(threads)
-    if model_files.is_url(model):
-        from tfdefect.inspection.backends.serving import ServingBackend
-
-        server = ServingBackend(str(model))
-        return Follower(server.spec, server, rules, threads)
-    kind, path = model_files.locate(model)
-    if kind == "tflite":
-        from tfdefect.inspection.backends.litert import LiteRTBackend
-
-        flatbuffer, spec = model_files.unpack_tflite(path)
-        return Inspector(spec, LiteRTBackend(flatbuffer, threads), rules, threads)
-
-    spec = model_files.read_spec(path)
-    if rules is not None:
-        rules.check(spec)  # before the seconds that TensorFlow takes to load
-    require_tensorflow(f"The {'run folder' if kind == 'run' else 'SavedModel'} {path}")
-    backend: Backend
-    if kind == "run":
-        from tfdefect.models.backend import RunBackend
-
-        backend = RunBackend(path, spec, threads)
-    else:
-        from tfdefect.export.savedmodel_backend import SavedModelBackend
-
-        backend = SavedModelBackend(path, threads)
-    return Inspector(spec, backend, rules, threads)
+    kind, location = ("serving", str(model)) if model_files.is_url(model) else model_files.locate(model)
+    spec = None
+    if kind in NEED_TENSORFLOW:
+        spec = model_files.read_spec(location)
+        if rules is not None:
+            rules.check(spec)  # before the seconds that TensorFlow takes to load
+        require_tensorflow(f"The {NEED_TENSORFLOW[kind]} {location}")
+    backend = pkgutil.resolve_name(BACKENDS[kind])(location, threads=threads)
+    return (Follower if hasattr(backend, "newest") else Inspector)(spec or backend.spec, backend, rules, threads)

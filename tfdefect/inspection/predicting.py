@@ -10,7 +10,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import find_images
 from tfdefect.core.progress import track
 from tfdefect.core.threads import ordered_map
-from tfdefect.inspection.backends.serving import ServerDownError
+from tfdefect.inspection.backends.rest import ServerDownError
 from tfdefect.inspection.loading import load
 from tfdefect.inspection.result import Result
 from tfdefect.inspection.rules.rule_file import Rules

@@ -2,11 +2,14 @@
 
 import threading
 import time
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from tfdefect.artifacts.description import Spec
+from tfdefect.artifacts.model_files import unpack_tflite
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import quiet
 from tfdefect.core.threads import cores, in_worker
@@ -37,8 +40,8 @@ class LiteRTBackend:
 
     batch = 1
 
-    def __init__(self, flatbuffer: bytes, threads: int | None = None) -> None:
-        self.workers, self._flatbuffer = threads or cores(), flatbuffer
+    def __init__(self, flatbuffer: bytes, threads: int | None = None, spec: Spec | None = None) -> None:
+        self.workers, self._flatbuffer, self.spec = threads or cores(), flatbuffer, spec
         try:
             with quiet():
                 self._shared = _Session(flatbuffer, self.workers)
@@ -66,3 +69,8 @@ class LiteRTBackend:
                 return session(stage, images)
             finally:
                 self._idle.put(session)
+
+
+def open_file(path: Path, threads: int | None = None) -> LiteRTBackend:
+    flatbuffer, spec = unpack_tflite(path)
+    return LiteRTBackend(flatbuffer, threads, spec)
