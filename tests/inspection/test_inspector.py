@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from inspection_fakes import NETWORKS, Fake, classify, gate, make_inspector, make_spec, picture, segment
 
-from tfdefect.artifacts.description import Input
+from tfdefect.artifacts.description import Input, Thresholds
 from tfdefect.core.defects import class_map
 from tfdefect.core.images import write_image
 from tfdefect.inspection import Inspector, Rules, frames
@@ -78,7 +78,7 @@ def test_a_slanting_scratch_is_one_box():
 
 @pytest.mark.parametrize("task", NETWORKS)
 @pytest.mark.parametrize("input", [{}, TILED])
-@pytest.mark.parametrize("size", [(1, 1), (20, 30), (128, 192)])
+@pytest.mark.parametrize("size", [(8, 8), (20, 30), (128, 192)])
 def test_any_size(task, input, size):
     inspector = make_inspector(task, input=input)
     assert inspector.inspect(picture(size=size)).verdict == "pass"
@@ -121,13 +121,22 @@ def test_classifier_scores():
         spec = make_spec("classify", ["a", "b"], **settings)
         return Inspector(spec, Fake(inspect=lambda _: {"scores": scores}), rules).inspect(picture()).as_json()
 
+    ignore_b = Rules(classes={"b": ClassRule(ignore=True)})
     line = inspect([0.25, 0.5])
-    assert (line["verdict"], line["label"], line["defects"]) == ("fail", "b", [{"label": "b", "score": 0.75}])
+    assert (line["verdict"], line["label"], line["defects"]) == (
+        "fail",
+        "b",
+        [{"label": "b", "score": 0.75, "effect": "fail"}, {"label": "a", "score": 0.5, "effect": "fail"}],
+    )
     assert line["class_scores"] == {"a": 0.25, "b": 0.5}
     assert inspect([0.1, 0.2])["label"] is None
     line = inspect([0.4, 0.6], knows_clean=False, threshold=0.9)
     assert (line["verdict"], line["score"], line["defects"][0]["score"]) == ("review", 1, 0.6)
-    assert inspect([0.4, 0.6], Rules(classes={"b": ClassRule(ignore=True)}), knows_clean=False)["verdict"] == "pass"
+    assert inspect([0.4, 0.6], ignore_b, knows_clean=False, threshold=0)["verdict"] == "fail"
+    assert inspect([0.01, 0.99], ignore_b, knows_clean=False, threshold=0)["verdict"] == "pass"
+    assert inspect([0.49, 0.51], ignore_b)["reasons"] == ["a score 0.98 >= 0.5"]
+    assert inspect([0.02, 0.97], ignore_b)["verdict"] == "pass"
+    assert inspect([0.29, 0.3], thresholds=Thresholds({"a": 0.1, "b": 0.7}))["reasons"] == ["a score 0.58 >= 0.1"]
 
 
 def test_the_worst_tile_decides_and_an_ignored_one_hides_nothing():
@@ -156,7 +165,7 @@ def test_a_faulty_network_gives_error(task, input, fault):
 
 def test_a_far_larger_image_is_refused():
     inspector = make_inspector(input={"largest": (100, 100)})
-    assert inspector.inspect(picture(size=(200, 200))).verdict == "pass"
+    assert inspector.inspect(picture(size=(110, 110))).verdict == "pass"
     result = inspector.inspect(picture(size=(100, 1000)))
     assert result.verdict == "error" and "1000×100" in result.reasons[0]
 

@@ -48,6 +48,11 @@ class Mask:
         """The rows and columns of the image that `pixels` covers."""
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    def within(self, box: Box) -> np.ndarray:
+        """The part of `pixels` that a box covers."""
+        left, top, right, bottom = (max(int(edge), 0) for edge in np.subtract(box, (self.x, self.y) * 2))
+        return self.pixels[top:bottom, left:right]
+
 
 @dataclass(frozen=True, slots=True)
 class Defect:
@@ -57,6 +62,8 @@ class Defect:
     box: Box | None = None
     mask: Mask | None = None
     score: float = 1.0
+    instance: int | None = None
+    """Candidates of one class with the same number are reports of one defect."""
 
 
 def union(masks: Sequence[Mask]) -> Mask:
@@ -80,13 +87,24 @@ def class_map(defects: Iterable[Defect], classes: Sequence[str], height: int, wi
     return canvas
 
 
-def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union, [m, n], of boxes [m, 4] and [n, 4]."""
+def _box_areas(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The area that each pair shares, and the areas of its two boxes."""
     a, b = first.T[:, :, None], second.T[:, None, :]
     width = (np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])).clip(min=0)
     height = (np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])).clip(min=0)
-    shared = width * height
-    return shared / np.maximum((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared, 1e-9)
+    return width * height, (a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1])
+
+
+def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union, [m, n], of boxes [m, 4] and [n, 4]."""
+    shared, one, other = _box_areas(first, second)
+    return shared / np.maximum(one + other - shared, 1e-9)
+
+
+def box_nesting(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How much of the smaller box lies within the other, [m, n]."""
+    shared, one, other = _box_areas(first, second)
+    return shared / np.maximum(np.minimum(one, other), 1e-9)
 
 
 def runs(flags: np.ndarray, offset: int = 0) -> list[tuple[int, int]]:

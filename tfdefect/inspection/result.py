@@ -12,6 +12,8 @@ from tfdefect.inspection.rules.measure import Size
 from tfdefect.tasks.findings import Findings
 
 Verdict = Literal["pass", "fail", "review", "error"]
+Effect = Literal["fail", "review", "tolerated", "weak"]
+"""What a defect does to its part. A weak one is under its threshold, and listed only on request."""
 COLUMNS_AT_ONCE = 256
 
 
@@ -23,11 +25,26 @@ class Result:
     inspector: str
     """A hash of the weights, thresholds and rules that gave the verdict."""
     defects: tuple[Defect, ...] = ()
-    """The defects that reach a threshold, and weaker ones if a least score was asked for."""
+    """The defects that reach a threshold, and weaker ones if a least score was asked for. The guard's are last."""
     findings: Findings | None = None
     """None if the verdict is `error`."""
     pixel: tuple[float, float] | None = None
     """A pixel's sides in millimetres, x first, if the rules give them."""
+    effects: tuple[Effect, ...] = ()
+    """One for each of `defects`."""
+    guard_regions: int = 0
+    """How many of `defects` are the guard's."""
+    guard_only: bool = False
+    """Whether the part would have passed but for the guard."""
+
+    @property
+    def known(self) -> tuple[Defect, ...]:
+        """The defects of the model's own classes, even of one named "unknown"."""
+        return self.defects[: len(self.defects) - self.guard_regions]
+
+    @property
+    def unknown(self) -> tuple[Defect, ...]:
+        return self.defects[len(self.defects) - self.guard_regions :]
 
     def as_json(self) -> dict[str, Any]:
         """The line that `tfdefect predict --json` prints."""
@@ -42,6 +59,12 @@ class Result:
             "inspector": self.inspector,
             "defects": [self._defect(defect, findings) for defect in self.defects] if findings else [],
         }
+        for entry, effect in zip(line["defects"], self.effects, strict=False):
+            entry["effect"] = effect
+        for entry in line["defects"][len(self.known) :]:
+            entry["guard"] = True
+        if self.guard_only:
+            line["guard_only"] = True
         if findings and findings.class_scores:
             line["label"] = self.label
             line["class_scores"] = {label: rounded(score) for label, score in findings.class_scores.items()}
@@ -50,9 +73,15 @@ class Result:
     def as_text(self) -> str:
         """The image and the reasons on one line, with nothing in it that a terminal would obey."""
         details = "; ".join(self.reasons)
-        if self.defects and self.verdict == "pass":
-            found = Counter(defect.label for defect in self.defects)
-            details = "tolerated: " + ", ".join(f"{count} {label}" for label, count in found.items())
+        if self.verdict == "pass":
+            found: dict[Effect, Counter[str]] = {"tolerated": Counter(), "weak": Counter()}
+            for defect, effect in zip(self.defects, self.effects, strict=False):
+                found[effect][defect.label] += 1
+            details = "; ".join(
+                f"{effect}: " + ", ".join(f"{count} {label}" for label, count in tally.items())
+                for effect, tally in found.items()
+                if tally
+            )
         return printable(f"{self.image}  {details}".rstrip())
 
     @property

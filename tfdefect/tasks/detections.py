@@ -1,18 +1,19 @@
 """From a detector's boxes, and an instance network's masks, to defects that are whole across seams."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
+from tfdefect import tasks
 from tfdefect.artifacts.description import Spec
-from tfdefect.core.defects import Box, Defect, Mask, box_iou, union
+from tfdefect.core.defects import Box, Defect, Mask, box_iou, box_nesting, union
 from tfdefect.core.geometry import empty_mask, enclosing, groups, overlap
 from tfdefect.tasks.findings import Findings
-from tfdefect.tasks.outputs import Extent, Tile, expect_classes
+from tfdefect.tasks.outputs import Extent, Tile, expect_classes, tile_score
 
 OUTWARDS = np.array([-1, -1, 1, 1])
 SLACK = 3
@@ -21,6 +22,8 @@ SAME_DEFECT = 0.3
 """The least IoU of two boxes within the strip that both of their tiles saw."""
 SHAPING = 0.2
 """A part shapes the joined defect only if it has this share of the best part's score."""
+NESTED = 0.6
+"""Two instances of a class are one defect if this share of the smaller mask lies within the other."""
 FAINT, FAINT_BUDGET = 0.05, 2000
 """Once a scan has this many candidates, a tile adds no more faint ones than its best, unless they reach a threshold."""
 
@@ -73,7 +76,7 @@ def _candidates(view: Tile, spec: Spec, width: int, height: int, least: float) -
         expect_classes(max(classes) - min(*classes, 0) + 1, spec)
     places = list(map(tuple, boxes[kept].tolist()))
     masks: list[Mask | None] = [None] * len(places)
-    if spec.task == "instances":
+    if "mask" in tasks.TASKS[spec.task].shapes:
         maps = view.outputs["masks"][kept].astype(np.float32, copy=False)
         masks = [_LateMask(partial(_paste, *each)) for each in zip(maps, spans[kept].tolist(), places, strict=True)]
     return list(map(Defect, [spec.classes[index] for index in classes], places, masks, scores[kept].tolist()))
@@ -123,11 +126,41 @@ def _join(parts: list[Defect]) -> Defect:
     return Defect(best.label, box, _LateMask(partial(union, masks)) if masks else None, best.score)
 
 
+def _nested(one: Mask | None, other: Mask | None) -> bool:
+    if not (one and other and one.area and other.area):
+        return True  # their boxes are all there is to go by
+    shared = np.count_nonzero(one.within(other.box) & other.within(one.box)) if overlap(one.box, other.box) else 0
+    return bool(shared >= NESTED * min(one.area, other.area))
+
+
+def _number_instances(defects: list[Defect], thresholds: Mapping[str, float]) -> None:
+    """Give a defect, and the weaker reports of it that lie within or around it, one number.
+
+    None is dropped: any of them may be the one that breaks a size limit, or that fits a label best.
+    """
+    for label, threshold in thresholds.items():
+        rows = [row for row, each in enumerate(defects) if each.score >= threshold and each.label == label]
+        boxes, first = np.array([defects[row].box for row in rows]), np.ones(len(rows), bool)
+        for place, row in enumerate(rows[1:], 1):
+            near = box_nesting(boxes[place, None], boxes[:place])[0] >= NESTED
+            for stronger in (rows[index] for index in np.flatnonzero(near & first[:place])):
+                if _nested(defects[row].mask, defects[stronger].mask):
+                    first[place] = False
+                    for each in row, stronger:
+                        defects[each] = replace(defects[each], instance=stronger)
+                    break
+
+
 def find_boxes(views: Iterable[Tile], spec: Spec, width: int, height: int, thresholds: Mapping[str, float]) -> Findings:
     defects: list[Defect] = []
     links: list[tuple[int, int]] = []
     live: list[_Candidates] = []
+    cut_off = faintest = 0.0
     for view in views:
+        if "scores" not in view.outputs:
+            faintest = max(faintest, tile_score(0.0, view.defective))
+            continue
+        cut_off = max(cut_off, float(view.outputs["scores"].min()))  # unused rows score 0
         least = min(FAINT, *thresholds.values()) if len(defects) > FAINT_BUDGET else 0.0
         found = _candidates(view, spec, width, height, least)
         if found and view.block != (0, 0, width, height):
@@ -139,4 +172,6 @@ def find_boxes(views: Iterable[Tile], spec: Spec, width: int, height: int, thres
     if live:
         defects = [_join([defects[index] for index in group]) for group in groups(len(defects), links)]
         defects.sort(key=lambda defect: -defect.score)
-    return Findings(width, height, defects[0].score if defects else 0.0, tuple(defects))
+    if len(defects) > 1 and defects[0].mask is not None:
+        _number_instances(defects, thresholds)
+    return Findings(width, height, defects[0].score if defects else faintest, tuple(defects), cut_off=cut_off)

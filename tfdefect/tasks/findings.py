@@ -16,7 +16,7 @@ class Findings:
     score: float
     """How likely the image is to be defective."""
     defects: tuple[Defect, ...]
-    """Every candidate, however weak, strongest first. A classifier gives one: its likeliest defect class."""
+    """Every candidate, however weak, strongest first. A classifier gives one for each class."""
     doubts: tuple[str, ...] = ()
     """Why the frame is unlike the training images, if it is."""
     class_scores: dict[str, float] = field(default_factory=dict)
@@ -25,3 +25,5 @@ class Findings:
     """A classifier's coarse map, 0 to 1, of where it saw its defect; it covers the whole image."""
     unknown: tuple[Defect, ...] = ()
     """The guard's regions that no known class explains, with boxes and masks, however weak, strongest first."""
+    cut_off: float = 0.0
+    """If a detector's output was full, the highest score that a candidate left out of it may have."""

@@ -8,7 +8,7 @@ from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
 
 Outputs = dict[str, np.ndarray]
-"""A back end's outputs for one frame, without the batch axis. A tile that the gate skipped has only `defective`."""
+"""A back end's outputs for one frame, without the batch axis. A tile that the gate skipped has only the gate's."""
 Extent = tuple[int, int, int, int]
 """Left, top, right and bottom in whole pixels."""
 
@@ -22,6 +22,19 @@ class Tile:
     block: Extent
     """The part that no later view covers. Blocks partition the image."""
     outputs: Outputs
+
+    @property
+    def defective(self) -> float | None:
+        """How likely the whole tile is to be defective, if the network says."""
+        return self.outputs["defective"].item() if "defective" in self.outputs else None
+
+
+def tile_score(peak: float, defective: float | None) -> float:
+    """A score, from a peak probability and the `defective` output of its tile, if there is one.
+
+    A tile that the gate skipped has the peak 0, so the floor is what keeps clean images in order.
+    """
+    return peak if defective is None else max(peak, 1 / 256) * defective
 
 
 def expect_classes(found: int, spec: Spec) -> None:

@@ -58,7 +58,7 @@ def fit_thresholds(
     elif rows.defective.all():
         notes = ["There are no clean images, so overkill is unknown and the thresholds could not be calibrated."]
         if spec.task != "classify":
-            fail = search(*defect_rows(inspected, spec.classes, rules), cheapest)
+            fail = search(*defect_rows(inspected, spec.classes, rules)[:3], cheapest)
             notes = ["There are no clean images, so the thresholds were fitted per defect and overkill is unknown."]
             notes += _class_notes(rows, spec.classes)
         fail = review = _move_to_limit(fail, rows, max_escape)
@@ -97,11 +97,11 @@ def _fit_images(
     fits = []
     if max_overkill is not None:
         lean = 1 / BAND_LEAN if band else cheapest.lean
-        fits.append(search(*rows, Aim(lambda escapes, over: within(max_overkill, good, over, escapes), lean)))
+        fits.append(search(*rows[:3], Aim(lambda escapes, over: within(max_overkill, good, over, escapes), lean)))
     if max_escape is not None:
         lean = BAND_LEAN if band else cheapest.lean
-        fits.append(search(*rows, Aim(lambda escapes, over: within(max_escape, bad, escapes, over), lean)))
-    fits = fits or [search(*rows, cheapest)]
+        fits.append(search(*rows[:3], Aim(lambda escapes, over: within(max_escape, bad, escapes, over), lean)))
+    fits = fits or [search(*rows[:3], cheapest)]
     return fits[0], np.min(fits, axis=0)
 
 
@@ -115,7 +115,7 @@ def _move_to_limit(thresholds: np.ndarray, rows: Rows, limit: float | None) -> n
         return PAST_LIMIT * np.maximum(escapes + overkills - allowed, 0) - escapes - overkills
 
     towards = np.minimum if rows.defective.any() else np.maximum
-    return towards(thresholds, search(*rows, Aim(cost, 1)))
+    return towards(thresholds, search(*rows[:3], Aim(cost, 1)))
 
 
 def _class_notes(rows: Rows, classes: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A line's acceptance rules, read from a TOML file or from a model."""
 
+import math
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -9,9 +10,10 @@ from msgspec import Meta, Struct, field
 
 from tfdefect.artifacts.description import Spec, Threshold
 from tfdefect.core import images
-from tfdefect.core.defects import Mask
+from tfdefect.core.defects import UNKNOWN, Mask
 from tfdefect.core.errors import TfdefectError
 from tfdefect.inspection.rules.regions import Regions, Stencil
+from tfdefect.tasks import TASKS
 
 Table = TypeVar("Table", bound=Struct)
 Limit = Annotated[float, Meta(ge=0, le=1e12)]
@@ -41,6 +43,9 @@ class ClassRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         if self.ignore and (self.size_limits() or self.min_score is not None or self.max_count is not None):
             raise ValueError("A class is either ignored or has limits, not both")
 
+    def threshold(self, calibrated: float) -> float:
+        return math.inf if self.ignore else calibrated if self.min_score is None else self.min_score
+
     def size_limits(self) -> list[tuple[str, str, float]]:
         """The quantity, unit and value of each limit on a defect's size."""
         limits = (
@@ -54,15 +59,34 @@ class ClassRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         return [(quantity, unit, value) for quantity, unit, value in limits if value is not None]
 
 
+class GuardRule(ClassRule, frozen=True):
+    fail: bool = False
+    """Whether the guard's regions fail the part, where they would send it to review."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ignore and self.fail:
+            raise ValueError("The guard is either ignored or fails parts, not both")
+
+
+NO_RULE = ClassRule()
+
+
 class Rules(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     mm_per_pixel: Pitch | Pitches | Scale | None = None
     classes: dict[str, ClassRule] = field(default_factory=dict)
     regions: Regions | None = None
+    guard: GuardRule = GuardRule()
+    any_size: bool = False
+    """Whether frames of any size and shape are expected, so that none goes to review for it."""
 
     def __post_init__(self) -> None:
-        for label, rule in self.classes.items():
+        for label, rule in [*self.classes.items(), (UNKNOWN, self.guard)]:
             if self.mm_per_pixel is None and any(unit != "px" for _, unit, _ in rule.size_limits()):
                 raise ValueError(f"The limits of {label!r} are in millimetres, so mm_per_pixel must stand at the top")
+
+    def of(self, label: str) -> ClassRule:
+        return self.classes.get(label, NO_RULE)
 
     @property
     def pixel(self) -> tuple[float, float] | None:
@@ -76,19 +100,22 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     def check(self, spec: Spec) -> None:
         """Raise if a rule names a class that the model lacks, or something that it cannot measure."""
-        problems = []
+        problems, shapes = [], TASKS[spec.task].shapes
         for label, rule in self.classes.items():
             if label not in spec.classes:
                 problems.append(f"it has no class {label!r}, only {', '.join(map(repr, spec.classes))}")
-            if rule.size_limits() and spec.task in ("classify", "detect"):
+                problems[-1] += " (the guard's rules go under [guard])" * (label == UNKNOWN)
+            if rule.size_limits() and "mask" not in shapes:
                 quantity = rule.size_limits()[0][0]
                 problems.append(
                     f"it gives no masks, so it cannot measure the {quantity} of {label!r} (a segmenter can)"
                 )
-            if rule.max_count is not None and spec.task == "classify":
+            if rule.max_count is not None and "box" not in shapes:
                 problems.append(f"it is a classifier, so it cannot count {label!r}")
-        if self.regions and spec.task == "classify":
+        if self.regions and "box" not in shapes:
             problems.append("it is a classifier, so it cannot tell in which region a defect lies")
+        if spec.guard is None and self.guard != GuardRule() and not self.guard.ignore:
+            problems.append("it has no guard" + f" (use [classes.{UNKNOWN}])" * (UNKNOWN in spec.classes))
         if problems:
             raise TfdefectError(f"The rules do not fit this {spec.network} model: {'; '.join(problems)}.")
 
@@ -112,6 +139,7 @@ def parse_rules(content: dict[str, Any], source: object) -> Rules:
         for label, table in classes.items():
             convert(table, ClassRule, f", [classes.{label}]")
     convert(content.get("regions") or {}, Regions, ", [regions]")
+    convert(content.get("guard") or {}, GuardRule, ", [guard]")
     return convert(content, Rules, "")
 
 
@@ -125,6 +153,8 @@ def read_rules(path: Path | str) -> Rules:
         raise TfdefectError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise TfdefectError(f"{path} is not valid TOML: {error}.") from error
+    except RecursionError as error:
+        raise TfdefectError(f"{path} is nested too deeply to be a rules file.") from error
     regions = content.get("regions")
     for key in "inspect_mask", "ignore_mask":
         if isinstance(regions, dict) and isinstance(regions.get(key), str):
