@@ -19,7 +19,6 @@ from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.models.registry import NETWORKS, Network
 from tfdefect.models.settings import NO_WEIGHTS, Recipe
-from tfdefect.models.settings import AugmentSettings as AugmentSettings
 
 LONG_MINUTES = 20
 

@@ -14,7 +14,7 @@ from tfdefect.core.threads import cores, ordered_map
 from tfdefect.datasets.options import class_options
 from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.inspection import frames
-from tfdefect.inspection.frame_check import fit_camera
+from tfdefect.inspection.frame_ranges import fit_camera, widened
 from tfdefect.models.registry import NETWORKS
 from tfdefect.models.settings import InputSettings, Recipe
 from tfdefect.tasks import TASKS, Task
@@ -114,16 +114,15 @@ def plan(recipe: Recipe, dataset: Dataset, parent: Spec | None = None) -> Spec:
     moments = []
 
     def survey(sample: Sample) -> np.ndarray:
-        return frames.conform(read_image(sample.path), size)
+        return frames.match_depth(read_image(sample.path), size)
 
     def measured(pixels: np.ndarray) -> np.ndarray:
-        sparse = pixels[::5, ::5].astype(np.float32)
+        sparse = frames.match_channels(np.ascontiguousarray(pixels[::5, ::5]), size).astype(np.float32)
         moments.append((sparse.mean(), sparse.var()))
         return pixels
 
-    camera = fit_camera(map(measured, ordered_map(survey, samples[:: len(samples) // SURVEYED_IMAGES + 1], cores())))
-    for name, (low, high) in (parent.camera if parent else {}).items():
-        camera[name] = min(low, camera[name][0]), max(high, camera[name][1])
+    surveyed = ordered_map(survey, samples[:: len(samples) // SURVEYED_IMAGES + 1], cores())
+    camera = widened(fit_camera(map(measured, surveyed), size), parent.camera if parent else {})
     means, variances = np.array(moments, float).T
     spread = variances.mean() + (means.var() if settings.normalise == "dataset" else 0)
     settings.mean = settings.mean or round(float(max(means.mean(), 1)), 2)
