@@ -39,6 +39,12 @@ FLAGS: dict[str, dict[str, Any]] = {
         "callback": _names,
         "help": "A class that means no defect, besides good, OK and the like.",
     },
+    "defect_class": {
+        "metavar": "NAME",
+        "multiple": True,
+        "callback": _names,
+        "help": "A class that is a defect, although its name usually means clean.",
+    },
     "drop": {"metavar": "NAME", "multiple": True, "callback": _names, "help": "A class to leave out."},
     "merge": {"metavar": "OLD=NEW", "multiple": True, "callback": _merges, "help": "Rename or merge classes."},
     "class_from_name": {

@@ -94,10 +94,12 @@ def test_the_class_is_in_a_folder_at_any_depth(tmp_path, expected):
 
 
 def test_the_class_in_the_file_name_needs_its_option(tmp_path):
-    photos(tmp_path, "Cr_1.bmp", "In_1.bmp", "OK_1.bmp")
+    photos(tmp_path, "Cr_1.bmp", "Cr_2.bmp", "In_1.bmp", "In_2.bmp")
     with pytest.raises(TfdefectError, match="--class-from-name"):
         load(tmp_path)
-    assert [sample.labels for sample in load(tmp_path, class_from_name=r"^(.*)_\d+$").samples] == [["Cr"], ["In"], []]
+    assert [sample.labels for sample in load(tmp_path, class_from_name=r"^(.*)_\d+$").samples] == [["Cr"]] * 2 + [
+        ["In"]
+    ] * 2
 
 
 def test_classes_can_be_merged_dropped_and_named_clean(tmp_path):

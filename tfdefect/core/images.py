@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,64 +19,9 @@ from tfdefect.core.heights import is_height_map, to_levels
 
 _WRITTEN = frozenset({".png", ".jpg", ".jpeg", ".jpe", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pnm"})
 SUFFIXES = _WRITTEN | {".jfif", ".dib", ".pbm"}
-UNREADABLE_SUFFIXES = frozenset(
-    [
-        ".heic",
-        ".heif",
-        ".hif",
-        ".avif",
-        ".gif",
-        ".apng",
-        ".jp2",
-        ".j2k",
-        ".j2c",
-        ".jpf",
-        ".jpx",
-        ".jxl",
-        ".jxr",
-        ".wdp",
-        ".jls",
-        ".mpo",
-        ".tga",
-        ".pcx",
-        ".psd",
-        ".xcf",
-        ".qoi",
-        ".ras",
-        ".sgi",
-        ".pam",
-        ".pfm",
-        ".exr",
-        ".hdr",
-        ".dcm",
-        ".dicom",
-        ".fits",
-        ".fit",
-        ".fts",
-        ".btf",
-        ".raw",
-        ".dng",
-        ".cr2",
-        ".cr3",
-        ".crw",
-        ".nef",
-        ".nrw",
-        ".arw",
-        ".sr2",
-        ".srf",
-        ".orf",
-        ".rw2",
-        ".raf",
-        ".pef",
-        ".srw",
-        ".x3f",
-        ".3fr",
-        ".iiq",
-        ".yuv",
-        ".idb",
-        ".cdb",
-        ".hobj",
-    ]
+_UNREADABLE = re.compile(
+    r"\.(hei[cf]|hif|avif|gif|apng|jp[2fx]|j2[kc]|jx[lr]|wdp|jls|mpo|tga|pcx|psd|xcf|qoi|ras|sgi|pam|pfm|exr|hdr|dcm"
+    "|dicom|fits?|fts|btf|raw|dng|cr[23w]|nef|nrw|arw|sr[2fw]|orf|rw2|raf|pef|x3f|3fr|iiq|yuv|idb|cdb)"
 )
 """Images of other kinds. They are listed, so that each gets an error and none goes uninspected without a word."""
 
@@ -167,7 +113,7 @@ def is_wanted(name: str) -> bool:
 
 def is_image(path: Path) -> bool:
     """Whether the name is that of an image, of a kind that can be read or not."""
-    return path.suffix.lower() in SUFFIXES or path.suffix.lower() in UNREADABLE_SUFFIXES
+    return path.suffix.lower() in SUFFIXES or bool(_UNREADABLE.fullmatch(path.suffix.lower()))
 
 
 def find_images(paths: Iterable[Path | str]) -> list[Path]:

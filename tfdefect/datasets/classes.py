@@ -19,12 +19,13 @@ def settle_classes(samples: list[Sample], options: DataOptions, folders: set[str
     renamed = {label: merges.get(names.class_key(label), usual) for label, usual in spelling.items()}
     dropped = set(map(names.class_key, options.drop))
     known = set(map(names.class_key, [*spelling, *renamed.values(), *folders]))
-    for option, chosen in {"drop": options.drop, "merge": options.merge, "clean-class": options.clean_class}.items():
-        for name in chosen:
+    for option in "drop", "merge", "clean-class", "defect-class":
+        for name in getattr(options, option.replace("-", "_")):
             if names.class_key(name) not in known:
                 have = ", ".join(sorted(set(spelling.values())))
                 log.notes.append(f"--{option} {name} matches no class here. The classes are: {have}.")
-    clean = names.clean_names(set(renamed.values()), options)
+    clean = names.clean_names({*renamed.values(), *folders}, options) & set(renamed.values())
+    names.check_clean_names(clean, options)
     if clean:
         log.notes.append(f"Labels that mean no defect: {', '.join(sorted(clean))}.")
     gone = {old for old, new in renamed.items() if {names.class_key(old), names.class_key(new)} & dropped}

@@ -85,11 +85,13 @@ def _entries(tree: Tree, format_name: str, files: list[Path], classes: FolderCla
         )
     if all(map(classes.is_clean, tree.photos)):
         if entries or log.problems:
-            classes.clean.clear()  # a folder called `clean` that holds the whole labelled set says nothing of its images
+            classes.clean.clear()  # a folder called `clean` may hold the whole labelled set
+            classes.clean_in_names.clear()
         else:
             unlabelled.check_only_clean(tree)
-    if classes.clean:
-        log.notes.append(f"Folders that mean no defect: {', '.join(sorted(classes.clean_names))}.")
+    if classes.clean_names:
+        what = "File names" if classes.in_names else "Folders"
+        log.notes.append(f"{what} that mean no defect: {', '.join(sorted(classes.clean_names))}.")
     return entries + unlabelled.clean_entries(tree, classes, {entry.image for entry in entries}, log)
 
 

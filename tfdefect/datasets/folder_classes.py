@@ -1,10 +1,11 @@
-"""Reading a class, or "clean", from the folders above an image, at whatever depth they give it."""
+"""Reading a class, or "clean", from the folders above an image, at whatever depth, or else from its name."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 
 from tfdefect.datasets import names
+from tfdefect.datasets.file_names import classes_in_names
 from tfdefect.datasets.tree import Tree
 
 
@@ -16,9 +17,11 @@ class FolderClasses:
         for chain in chains:
             for depth, name in enumerate(chain):
                 children[chain[:depth]].add(name)
-        self.clean = {
-            (*parent, name) for parent, rivals in children.items() for name in names.clean_names(rivals, tree.options)
-        }
+        self.clean: set[tuple[str, ...]] = set()
+        for parent, rivals in children.items():
+            clean = names.clean_names(rivals, tree.options)
+            names.check_clean_names(clean, tree.options)
+            self.clean |= {(*parent, name) for name in clean}
         self.clean_depths = {len(chain) - 1 for chain in self.clean}
         # Names that differ only in a number (kos01, kos02, 2024-05-01) are parts or batches sooner than classes.
         series = defaultdict(set)
@@ -26,13 +29,23 @@ class FolderClasses:
             series[re.sub(r"\d+", "", name)].add(name)
         self.numbered = {name for group in series.values() if len(group) > 1 for name in group}
         self.everywhere = set.intersection(*map(set, chains - {()} or {()})) if chains else set()
+        # File names speak only where the folders are silent.
+        silent = not self.clean and not tree.options.class_from_name
+        silent = silent and all(self._is_silent(name) for chain in chains for name in chain)
+        self.in_names, self.clean_in_names = classes_in_names(files, tree.options) if silent else ({}, set())
+        names.check_clean_names(self.clean_in_names, tree.options)
+
+    def _is_silent(self, name: str) -> bool:
+        return (name in self.everywhere or name in self.numbered) and not names.hints_at_defects(name)
 
     @property
     def clean_names(self) -> set[str]:
-        return {chain[-1] for chain in self.clean}
+        return {chain[-1] for chain in self.clean} | self.clean_in_names
 
     def is_clean(self, file: Path) -> bool:
         chain = self.tree.place(file).folders
+        if self.in_names:
+            return self.in_names.get(file) in self.clean_in_names
         return any(chain[:depth] in self.clean for depth in range(1, len(chain) + 1))
 
     def class_of(self, file: Path, loosely: bool = False) -> str | None:
@@ -40,6 +53,8 @@ class FolderClasses:
 
         `loosely` also accepts a folder such as `NG`, `3`, or the only one that there is.
         """
+        if loosely and self.in_names:
+            return self.in_names.get(file)
         chain = self.tree.place(file).folders
         telling = [name for name in chain if name not in self.everywhere and not names.means_defective(name)]
         named = [name for name in telling if name not in self.numbered]

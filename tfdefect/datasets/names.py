@@ -29,6 +29,7 @@ _CLEAN = re.compile(
     "|(no|non|not|without)(defect|fault|crack|anomaly|damage)(s|ive|y|ed)?|(defect|fault)(free|less)"
     "|良品|正常|合格|无缺陷|无瑕疵"
 )
+_TWO_MEANINGS = {"normal", "free", "negative", "background"}
 _DEFECTIVE = re.compile("defect(s|ive)?|def|bad|ng|nok|notok|anomal(y|ies|ous)|abnormal|fail|faulty|positive|不良品?")
 _DEFECT_KIND = re.compile("(scratch|crack|dent|stain|pit|hole|burr|rust|reject|damage|inclusion)(e?s|e?d)?|broken")
 _NEVER_SHARED = {"no", "non", "not", "defect", "defective"}
@@ -86,15 +87,30 @@ def is_plain_images(name: str) -> bool:
 def clean_names(names: Collection[str], options: DataOptions) -> set[str]:
     """Those of some rival names that mean "no defect". Words that all share do not count: `ok_front`, `def_front`."""
     shared = set.intersection(*(set(own_words(name)) for name in names)) - _NEVER_SHARED if len(names) > 1 else set()
-    keys = set(map(class_key, options.clean_class))
+    chosen, refused = set(map(class_key, options.clean_class)), set(map(class_key, options.defect_class))
 
     def is_clean(name: str) -> bool:
         own = [word for word in own_words(name) if not word.isdigit()]
         whole, distinct = "".join(own), "".join(word for word in own if word not in shared)
-        usual = _CLEAN_ALONE.fullmatch(whole) or _CLEAN.fullmatch(whole) or _CLEAN.fullmatch(distinct)
-        return bool(usual) or class_key(name) in keys
+        qualifies = distinct == "free" and own[-1] != "free"  # `MT_Free` is clean, and a `free_edge` is an edge
+        usual = (
+            _CLEAN_ALONE.fullmatch(whole) or _CLEAN.fullmatch(whole) or (_CLEAN.fullmatch(distinct) and not qualifies)
+        )
+        return (bool(usual) and class_key(name) not in refused) or class_key(name) in chosen
 
     return set(filter(is_clean, names))
+
+
+def check_clean_names(clean: Collection[str], options: DataOptions) -> None:
+    """Beside `good`, a class called `normal` may be a grade of defect, and `free` or `background` a place."""
+    meanings = {name: "".join(word for word in own_words(name) if not word.isdigit()) for name in sorted(clean)}
+    for name, meaning in meanings.items():
+        others = [other for other in meanings if meanings[other] != meaning]
+        if others and meaning in _TWO_MEANINGS and class_key(name) not in map(class_key, options.clean_class):
+            raise TfdefectError(
+                f"{others[0]} means no defect, so {name} may be either a defect or more good parts. "
+                f"Say which, with --defect-class {name} or --clean-class {name}."
+            )
 
 
 def find_pattern(pattern: str, option: str, *texts: str) -> str | None:

@@ -67,7 +67,7 @@ class Summary:
 
 
 def check(data: Data, options: DataOptions = DEFAULT_OPTIONS, seed: int = 0) -> Summary:
-    """Count one data set or several, and list its problems. Only a layout that cannot be read at all raises an error."""
+    """Count the data and list its problems. Only a layout that cannot be read at all raises an error."""
     found = survey(data, options, seed)
     return Summary(found.dataset, found.problems)
 

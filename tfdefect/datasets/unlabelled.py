@@ -1,47 +1,21 @@
 """Images without a label: when they are good parts, and when a label has been lost."""
 
 import os
+import re
 from pathlib import Path
 
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import names
+from tfdefect.datasets.file_names import series
 from tfdefect.datasets.folder_classes import FolderClasses
 from tfdefect.datasets.formats.folders import class_from_name
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.tree import Tree
 
-_LABEL_SUFFIXES = [
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".geojson",
-    ".manifest",
-    ".xml",
-    ".txt",
-    ".csv",
-    ".tsv",
-    ".yaml",
-    ".yml",
-    ".xls",
-    ".xlsx",
-    ".ods",
-    ".mat",
-    ".npy",
-    ".npz",
-    ".h5",
-    ".pkl",
-    ".parquet",
-    ".db",
-    ".sqlite",
-    ".tfrecord",
-    ".roi",
-    ".hdict",
-    ".zip",
-    ".tar",
-    ".gz",
-    ".7z",
-    ".rar",
-]
+_LABEL_SUFFIX = re.compile(
+    r"\.(\w*jsonl?|manifest|xml|txt|[ct]sv|ya?ml|xlsx?|ods|mat|np[yz]|h5|pkl|parquet|db|sqlite|tfrecord|roi|hdict"
+    "|zip|tar|gz|7z|rar)"
+)
 _ABOUT = {"readme", "read", "license", "licence", "copyright", "citation"}
 
 
@@ -80,8 +54,9 @@ def good_parts(tree: Tree, alone: bool, log: Log) -> list[Entry]:
     said = names.clean_names([name], tree.options)
     doubt = None if tree.options.unlabelled_clean else _sign_of_labels(tree, bool(said))
     if doubt or not (said or tree.options.unlabelled_clean or (alone and not tree.needs_labels)):
+        but = f", but {doubt}" if doubt else ""
         raise TfdefectError(
-            f"{tree.root} has {len(tree.photos)} images and no labels that can be read{f', but {doubt}' * bool(doubt)}. "
+            f"{tree.root} has {len(tree.photos)} images and no labels that can be read{but}. "
             "Sort the images into a folder for each class, point to the labels with --labels, or take the class from "
             "the file name, as in --class-from-name '^[A-Za-z]+'. If all are good parts, add --unlabelled-clean."
         )
@@ -111,6 +86,8 @@ def _sign_of_labels(tree: Tree, called_clean: bool) -> str | None:
     for name in [root.name, *(photo.stem for photo in tree.photos)]:
         if not called_clean and (names.hints_at_defects(name) or (name != root.name and _speaks_of_labels(name))):
             return f"the name {name} suggests defects or masks"
+    if not called_clean and (starts := series(tree.photos)):
+        return f"its names fall into series, as classes do ({', '.join(filter(None, starts))})"
     while not names.own_words(root.name) and root.parent != root:  # DATA is `images` or `images/train` of a larger set
         beside = sorted(root.parent.iterdir()) if os.access(root.parent, os.R_OK) else []
         for other in (other for other in beside if other != root and not other.name.startswith(".")):
@@ -133,7 +110,7 @@ def _label_like(tree: Tree) -> list[Path]:
 
 
 def _may_hold_labels(file: Path) -> bool:
-    return file.suffix.lower() in _LABEL_SUFFIXES and _ABOUT.isdisjoint(names.words(file.stem))
+    return bool(_LABEL_SUFFIX.fullmatch(file.suffix.lower())) and _ABOUT.isdisjoint(names.words(file.stem))
 
 
 def _speaks_of_labels(*texts: str) -> bool:

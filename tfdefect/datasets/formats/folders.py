@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tfdefect.datasets import names
+from tfdefect.datasets.file_names import classes_in_names
 from tfdefect.datasets.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.shapes import Labels
@@ -12,12 +13,13 @@ from tfdefect.datasets.tree import Tree
 
 
 def find(tree: Tree) -> list[Path]:
-    return [photo for photo in tree.photos if tree.options.class_from_name or tree.place(photo).folders]
+    found = [photo for photo in tree.photos if tree.options.class_from_name or tree.place(photo).folders]
+    return found or list(classes_in_names(tree.photos, tree.options)[0])
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
     """Clean folders yield nothing: they mark images as clean in every format alike."""
-    folders = FolderClasses(tree, files)
+    folders = FolderClasses(tree, tree.photos)
     for photo in files:
         label = class_from_name(tree, photo) if tree.options.class_from_name else folders.class_of(photo, loosely=True)
         if label and not folders.is_clean(photo):
