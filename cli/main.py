@@ -38,9 +38,6 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except click.ClickException as error:
-            error.message = printable_lines(error.message)
-            raise
         except (TfdefectError, OSError) as error:
             raise click.ClickException(printable_lines(str(error))) from error
         except MemoryError as error:

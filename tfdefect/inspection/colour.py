@@ -74,7 +74,7 @@ def coloured_regions(pixels: np.ndarray, bits: int, ranges: Ranges) -> tuple[Def
         return ()
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(coloured.view(np.uint8))
     if count > MOST_REGIONS:
-        labels, boxes = coloured, np.array([[0] * 5, [*cv2.boundingRect(coloured.view(np.uint8)), 0]])
+        labels, boxes = coloured.view(np.uint8), np.array([[0] * 5, [*cv2.boundingRect(coloured.view(np.uint8)), 0]])
     masks = []
     for label, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1):
         solid = (labels[y : y + height, x : x + width] == label).repeat(2, 0).repeat(2, 1)

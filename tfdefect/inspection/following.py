@@ -1,6 +1,7 @@
 """Moving to a model's new version while running."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.threads import batched, ordered_map
@@ -16,7 +17,7 @@ class Follower(Inspector):
 
     def current(self) -> Inspector:
         """Raises TfdefectError if the rules do not suit the new version."""
-        backend, latest = getattr(self.backend, "newest", lambda: self.backend)(), self._latest
+        backend, latest = cast(Any, self.backend).newest(), self._latest
         if latest is None or latest.backend is not backend:
             latest = self._latest = Inspector(backend.spec, backend, self._given_rules, self.threads)
         return latest

@@ -88,7 +88,8 @@ def _windows(height: int, width: int) -> tuple[int, np.ndarray, np.ndarray, np.n
             ends = np.add.outer(starts, [0, length])
             groups.append(np.column_stack([ends * scale, ends + offset, np.full(len(ends), length * depth)]))
     table, firsts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
-    return step, table[:, :2].clip(max=max(height, width)), *table[:, 2:].T.copy(), firsts
+    first, last, samples = table[:, 2:].T.copy()
+    return step, table[:, :2].clip(max=max(height, width)), first, last, samples, firsts
 
 
 def repeats(pixels: np.ndarray) -> dict[str, float]:
@@ -98,5 +99,5 @@ def repeats(pixels: np.ndarray) -> dict[str, float]:
         samples = lines[:: max(len(lines) // (len(_HASH) - 1), 1)][: len(_HASH)].astype(float)
         keys = np.sort(_HASH[: len(samples)] @ (samples - samples[0]))
         # A plain line has the key 0. Those are alike by nature, and `Parts` sees them.
-        shares[name] = np.count_nonzero(keys[1:][keys[1:] == keys[:-1]]) / len(keys)
+        shares[name] = int(np.count_nonzero(keys[1:][keys[1:] == keys[:-1]])) / len(keys)
     return shares

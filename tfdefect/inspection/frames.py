@@ -7,6 +7,7 @@ import numpy as np
 
 from tfdefect.artifacts.description import Input
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.heights import is_height_map, to_levels
 from tfdefect.core.resizing import stretch
 
 GREATEST_SHRINK = 3
@@ -30,9 +31,9 @@ def as_image(pixels: np.ndarray) -> np.ndarray:
     """A caller's array as [height, width, 1 or 3]."""
     if pixels.ndim == 2:
         pixels = pixels[:, :, None]
-    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size or pixels.dtype.char not in "BH":
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size or pixels.dtype.char not in "BHfd":
         raise TfdefectError(
-            f"An image must be uint8 or uint16, [height, width] or [height, width, 1 or 3]; "
+            f"An image must be uint8, uint16 or float heights, [height, width] or [height, width, 1 or 3]; "
             f"got {pixels.dtype} {list(pixels.shape)}."
         )
     return pixels[:, :, :3]
@@ -47,6 +48,11 @@ def match_channels(pixels: np.ndarray, input: Input) -> np.ndarray:
 
 
 def match_depth(pixels: np.ndarray, input: Input) -> np.ndarray:
+    if is_height_map(pixels):
+        if input.heights is None or pixels.shape[2] > 1:
+            cause = "a height map has one channel" if input.heights else "the model was not trained on height maps"
+            raise TfdefectError(f"The image's pixels are floats, and {cause}. Give uint8 or uint16 pixels.")
+        return to_levels(pixels, input.heights)
     white = 2**input.bits - 1
     if pixels.dtype == np.uint8:
         return pixels if input.bits == 8 else np.linspace(0, white, 256).round().astype(np.uint16)[pixels]
@@ -60,6 +66,10 @@ def match_depth(pixels: np.ndarray, input: Input) -> np.ndarray:
 
 def depth_doubts(pixels: np.ndarray, input: Input) -> tuple[str, ...]:
     """Why `match_depth` can only guess at this image's brightness, if it has to."""
+    if is_height_map(pixels):
+        return ()
+    if input.heights:
+        return ("wrong depth: the image has whole numbers, and the model's were float height maps",)
     if (pixels.dtype == np.uint8) != (input.bits == 8):
         return (f"wrong depth: the image is {8 * pixels.itemsize}-bit, and the model's were {input.bits}-bit",)
     if input.bits > 8 and np.mean(pixels[::8, ::8] > 2**input.bits - 1) > 0.01:  # a few highlights are ordinary

@@ -28,7 +28,7 @@ from tfdefect.tasks.findings import Findings
 from tfdefect.tasks.outputs import Outputs, Tile
 
 Image = str | PathLike[str] | np.ndarray
-"""A file, or its pixels: uint8 or uint16, grey or RGB."""
+"""A file, or its pixels: uint8 or uint16, grey or RGB; or float heights."""
 FEW_TILES = 2
 """Images of no more tiles than this are inspected side by side, a core each."""
 WITHHELD = "this SavedModel's built-in gate skipped a part that the thresholds ask to see; export it again"
@@ -68,7 +68,7 @@ class Inspector:
         self.rules = parse_rules(spec.rules or {}, "The model's stored rules") if rules is None else rules
         self._judge = Judge(spec, self.rules)
         self.identity = self._judge.identity
-        self._check = FrameCheck(spec, getattr(self.rules, "any_size", False))
+        self._check = FrameCheck(spec, self.rules.any_size)
         # A rule's least score may lie below the gate, which must not hide what that rule asks to see.
         self._running = msgspec.structs.replace(spec, gate=spec.gate and min(spec.gate, *self._judge.review.values()))
 
