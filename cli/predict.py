@@ -20,6 +20,7 @@ COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "error": "magenta
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Write a table with a row per image.")
 @click.option("--masks", type=click.Path(file_okay=False, path_type=Path), help="Write each image's class mask here.")
 @click.option("--overlays", type=click.Path(file_okay=False, path_type=Path), help="Draw each image's defects here.")
+@click.option("--labelme", type=click.Path(file_okay=False, path_type=Path), help="Write labels to correct here.")
 @threads_option
 def predict(as_json: bool, **options: Any) -> None:
     """Give each image a verdict: pass, fail, review or error.
@@ -31,7 +32,7 @@ def predict(as_json: bool, **options: Any) -> None:
 
     verdicts = Counter[str]()
     # In a terminal the lines themselves show the progress, and a bar would be drawn through them.
-    for result in predict_each(**options, progress=not sys.stdout.isatty()):
+    for result in predict_each(**options, progress=not (sys.stdout and sys.stdout.isatty())):
         verdicts[result.verdict] += 1
         if as_json:
             click.echo(json.dumps(result.as_json()))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -14,6 +15,7 @@ from pycocotools import mask as coco
 from tfdefect_cli.main import main
 
 from tfdefect.core.images import write_image
+from tfdefect.inspection import predict_each
 
 BAD = picture((10, 20, 90, 24), size=(96, 128))
 
@@ -114,3 +116,71 @@ def test_a_cold_start_is_quiet_and_light():
         [f"{device}/bin/python" if device else sys.executable, "-c", script], capture_output=True, text=True
     )
     assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 2)
+
+
+def table(path):
+    return [row["verdict"] for row in csv.DictReader(Path(path).read_text("utf-8-sig").splitlines())]
+
+
+def test_rows_are_written_as_they_come_and_earlier_ones_are_kept():
+    for _ in range(2):
+        run("predict", "m.tflite", "in", "--csv", "out.csv")
+    assert list(Path().glob("*.csv")) == [Path("out.csv")]
+    results = predict_each("m.tflite", ["in/night", "in/day"], csv="out.csv")
+    next(results)
+    assert (table("out.csv"), table("out.1.csv")) == (["pass"], ["fail", "pass"])
+    results.close()
+    assert "out.2.csv" in run("predict", "m.tflite", "in/day", "--csv", "out.csv").stderr
+    assert [table(f"out{number}.csv") for number in ("", ".1", ".2")] == [["fail"], ["fail", "pass"], ["pass"]]
+
+
+def test_damaged_and_unreadable_files_are_errors():
+    content = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 60, (96, 128), np.uint8))[1].tobytes()
+    Path("in/cut.jpg").write_bytes(content[: len(content) // 5] + b"\xff\xd9")
+    Path("in/phone.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    result = run("predict", "m.tflite", "in", "--json")
+    verdicts = {Path(line["image"]).name: line["verdict"] for line in map(json.loads, result.stdout.splitlines())}
+    assert (result.exit_code, verdicts["cut.jpg"], verdicts["phone.heic"]) == (1, "error", "error")
+
+
+@pytest.mark.parametrize("value", ["nan", "inf"])
+def test_an_endless_benchmark_is_refused(value):
+    assert run("benchmark", "m.tflite", "in", "--seconds", value).exit_code == 2
+
+
+def test_errors_and_warnings_hold_no_escape_characters():
+    result = run("predict", "\x1b[2J.tflite", "in")
+    assert "\\x1b[2J.tflite" in result.stderr
+    write_image(Path("b.png"), BAD)
+    run("predict", "m.tflite", "in", "--csv", "\x1b[2J.csv")
+    assert "\\x1b[2J.1.csv" in run("predict", "m.tflite", "b.png", "--csv", "\x1b[2J.csv").stderr
+
+
+def in_process(before, *arguments, **environment):
+    script = f"import os, resource, signal; {before}; from tfdefect_cli.main import main; main()"
+    command = [sys.executable, "-c", script, "predict", "m.tflite", *arguments]
+    return subprocess.run(command, capture_output=True, env=os.environ | environment)
+
+
+def test_a_narrow_encoding_and_more_threads_than_memory():
+    write_image(Path("in/划痕.png"), BAD)
+    cap = "os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:2]);"
+    cap += "resource.setrlimit(resource.RLIMIT_AS, [2**31] * 2)"
+    done = in_process(cap, "in", "--threads", "1024", PYTHONIOENCODING="cp1252")
+    assert done.returncode == 0 and rb"\u5212\u75d5.png" in done.stdout
+
+
+def test_closed_descriptors():
+    script = "from tfdefect.inspection import predict; predict('m.tflite', 'in', csv='library.csv')"
+    command = "from tfdefect_cli.main import main; main(['predict', 'm.tflite', 'in', '--csv', 'command.csv'])"
+    for each in script, command:
+        subprocess.run(["sh", "-c", '"$0" -c "$1" <&- >&- 2>&-', sys.executable, each], check=True)
+    assert table("library.csv") == table("command.csv") == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(("option", "named"), [(["--csv", "out.csv"], b"out.csv"), (["--overlays", "out"], b"a.png")])
+def test_a_file_that_cannot_grow_is_named(option, named):
+    done = in_process(
+        "resource.setrlimit(resource.RLIMIT_FSIZE, [100] * 2)", "in", *option, PYTHONDONTWRITEBYTECODE="1"
+    )
+    assert done.returncode == 1 and named in done.stderr and b"Traceback" not in done.stderr

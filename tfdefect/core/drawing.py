@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +27,12 @@ _SYSTEM_FONTS = (  # those with Chinese characters on Windows, macOS and Linux, 
 )
 
 
+class Look(NamedTuple):
+    text: str
+    colour: Colour
+    filled: bool = True
+
+
 def class_colour(index: int) -> Colour:
     """A bright colour that depends only on the class's position."""
     if index < len(_PALETTE):
@@ -43,27 +50,42 @@ def draw_defects(
     scores: bool = False,
 ) -> np.ndarray:
     """uint8 RGB with each defect outlined and named. A defect too small to see gets a ring."""
-    canvas = _shrink(pixels, max_side)
-    height, width = canvas.shape[:2]
-    scale = np.array([width / pixels.shape[1], height / pixels.shape[0]] * 2)
-    stroke, text_size = 1 + max(height, width) // 700, int(np.clip((height + width) / 80, 11, 48))
-    tags = []
+    marks = []
     for defect in sorted(defects, key=lambda defect: defect.score):
         colour = class_colour(classes.index(defect.label) if defect.label in classes else len(classes))
-        place = 0, 0, 0, 0
+        marks.append((defect, Look(f"{defect.label[:40]} {defect.score:.2f}" if scores else defect.label[:40], colour)))
+    return draw_marks(shrink(pixels, max_side), marks, pixels.shape[:2])
+
+
+def text_size(canvas: np.ndarray) -> int:
+    return int(np.clip(sum(canvas.shape[:2]) / 80, 11, 48))
+
+
+def draw_marks(
+    canvas: np.ndarray, marks: Iterable[tuple[Defect, Look]], shape: tuple[int, ...], reserved: int = 0
+) -> np.ndarray:
+    """Draw on a picture of an image of `shape`, the most important mark last. No text lies in the `reserved` rows."""
+    height, width = canvas.shape[:2]
+    scale = np.array([width / shape[1], height / shape[0]] * 2)
+    stroke, size = 1 + max(height, width) // 700, text_size(canvas)
+    tags = []
+    for defect, look in marks:
+        place = 0, reserved, 0, reserved
         if defect.box is not None:
-            place = _cover(np.multiply(defect.mask.box if defect.mask else defect.box, scale), width, height)
-            place = _outline(canvas, defect.mask, place, colour, stroke)
-        tags.append((f"{defect.label[:40]} {defect.score:.2f}" if scores else defect.label[:40], colour, place))
+            place = cover(
+                np.multiply(defect.mask.box if defect.mask and defect.mask.area else defect.box, scale), width, height
+            )
+            place = _outline(canvas, defect.mask, place, look, stroke)
+        tags.append((look.text, look.colour, place))
     tags = tags[-MOST_LABELS:]
-    small = [place for _, _, place in tags if place[3] - place[1] < 5 * text_size]  # which a label would hide
+    small = [place for _, _, place in tags if place[3] - place[1] < 5 * size]  # which a label would hide
     taken: list[Rectangle] = []
     for text, colour, (left, top, _, bottom) in reversed(tags):
-        tag = text_picture(text, text_size, colour)[:height, :width]
+        tag = text_picture(text, size, colour)[:height, :width]
         rows, columns = tag.shape[:2]
         x = max(0, min(left, width - columns))
-        heights = top - rows, bottom, *range(max(top, 0), top + 6 * rows, rows)
-        spots = [(x, y, x + columns, y + rows) for y in heights if 0 <= y <= height - rows]
+        heights = top - rows, bottom, *range(max(top, reserved), top + 6 * rows, rows)
+        spots = [(x, y, x + columns, y + rows) for y in heights if reserved <= y <= height - rows]
         if free := [spot for spot in spots if not _overlaps(spot, taken)]:
             taken.append(min(free, key=lambda spot: _overlaps(spot, small)))
             canvas[taken[-1][1] : taken[-1][3], x : x + columns] = tag
@@ -72,7 +94,7 @@ def draw_defects(
 
 def draw_heat(pixels: np.ndarray, heat: np.ndarray, max_side: int | None = None) -> np.ndarray:
     """uint8 RGB, tinted where a coarse map of evidence is high compared with its own peak."""
-    canvas = _shrink(pixels, max_side)
+    canvas = shrink(pixels, max_side)
     level = np.nan_to_num(np.asarray(heat, np.float32).reshape(heat.shape[:2]), posinf=0).clip(min=0)
     level = cv2.resize(level / max(float(level.max()), 1e-9), canvas.shape[1::-1])
     colours = cv2.applyColorMap((level * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
@@ -116,23 +138,24 @@ def _warn_of_missing_font() -> None:
     )
 
 
-def _shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
+def shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
+    """A new uint8 RGB picture to draw on."""
     height, width = pixels.shape[:2]
     scale = min((max_side or np.inf) / max(height, width), 1)
     return to_display(stretch(pixels, max(1, round(height * scale)), max(1, round(width * scale))))
 
 
-def _cover(box: np.ndarray, width: int, height: int) -> Rectangle:
+def cover(box: np.ndarray, width: int, height: int) -> Rectangle:
     """The whole pixels, at least one, that a box touches."""
     left, top = np.floor(box[:2]).clip(0, [width - 1, height - 1]).astype(int).tolist()
     right, bottom = np.ceil(box[2:]).clip([left + 1, top + 1], [width, height]).astype(int).tolist()
     return left, top, right, bottom
 
 
-def _outline(canvas: np.ndarray, mask: Mask | None, place: Rectangle, colour: Colour, stroke: int) -> Rectangle:
+def _outline(canvas: np.ndarray, mask: Mask | None, place: Rectangle, look: Look, stroke: int) -> Rectangle:
     """Draw a defect, and return the area that its label should keep clear of."""
     left, top, right, bottom = place
-    radius = 9 * stroke
+    colour, radius = look.colour, 9 * stroke
     tiny = max(right - left, bottom - top) < 1.2 * radius
     if mask is None or not mask.area:
         cv2.rectangle(canvas, (left, top), (right - 1, bottom - 1), colour, stroke)
@@ -140,7 +163,8 @@ def _outline(canvas: np.ndarray, mask: Mask | None, place: Rectangle, colour: Co
         size = right - left, bottom - top
         solid = cv2.resize(mask.pixels.view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 0
         area = canvas[top:bottom, left:right]
-        area[solid] = (area[solid] * 0.75 + np.multiply(colour, 0.25)).astype(np.uint8)
+        if look.filled:
+            area[solid] = (area[solid] * 0.75 + np.multiply(colour, 0.25)).astype(np.uint8)
         contours, _ = cv2.findContours(solid.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
         cv2.drawContours(canvas, contours, -1, colour, 1 if tiny else stroke)
     if not tiny:

@@ -14,8 +14,9 @@ from tfdefect.inspection.backends.rest import ServerDownError
 from tfdefect.inspection.loading import load
 from tfdefect.inspection.result import Result
 from tfdefect.inspection.rules.rule_file import Rules
-from tfdefect.inspection.writers.table import table_writer
-from tfdefect.tasks import TASKS
+from tfdefect.inspection.writers import table
+from tfdefect.inspection.writers.labelme import LabelMe
+from tfdefect.inspection.writers.pictures import Masks, Overlays
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -23,7 +24,7 @@ Paths = str | Path | Iterable[str | Path]
 def list_images(images: Paths) -> list[Path]:
     named = [images] if isinstance(images, str | Path) else list(images)
     if not (paths := find_images(named)):
-        raise TfdefectError(f"There are no PNG, JPEG, BMP, TIFF or WebP images in {', '.join(map(str, named))}.")
+        raise TfdefectError(f"There are no images in {', '.join(map(str, named))}.")
     return paths
 
 
@@ -36,24 +37,23 @@ def predict(
     masks: Path | str | None = None,
     overlays: Path | str | None = None,
     threads: int | None = None,
+    labelme: Path | str | None = None,
 ) -> list[Result]:
     """Inspect image files and folders, as `tfdefect predict` does. Each result's `as_json()` is its JSON line."""
-    each = predict_each(
-        model, images, rules=rules, min_score=min_score, csv=csv, masks=masks, overlays=overlays, threads=threads
-    )
-    return list(each)
+    files: dict[str, Any] = {"csv": csv, "masks": masks, "overlays": overlays, "labelme": labelme}
+    return list(predict_each(model, images, rules=rules, min_score=min_score, threads=threads, **files))
 
 
 def predict_each(
     model: Model, images: Paths, *, csv: Path | str | None = None, progress: bool = True, **options: Any
 ) -> Iterator[Result]:
-    """With the keywords of `predict`, yield each result once its pictures are written. The CSV appears at the end."""
+    """With the keywords of `predict`, yield each result once its row and its files are written."""
     paths = list_images(images)
-    with table_writer(Path(csv)) if csv is not None else nullcontext() as add_row:
+    with table.csv_writer(Path(csv), table.COLUMNS) if csv is not None else nullcontext() as add_row:
         results = _results(model, paths, **options)
         for result in track(results, "Inspecting", len(paths)) if progress else results:
             if add_row:
-                add_row(result)
+                add_row(table.row(result))
             yield result
 
 
@@ -66,29 +66,29 @@ def _results(
     min_score: float | None = None,
     masks: Path | str | None = None,
     overlays: Path | str | None = None,
+    labelme: Path | str | None = None,
 ) -> Iterator[Result]:
     try:
         inspector = load(model, rules, threads)
     except ServerDownError as error:
         return iter([Result(str(path), "error", (str(error),), "") for path in paths])
-    folders = {kind: Path(folder) for kind, folder in (("mask", masks), ("overlay", overlays)) if folder is not None}
+    asked = (Masks, masks), (Overlays, overlays), (LabelMe, labelme)
+    folders: dict[Any, Path] = {writer: Path(folder) for writer, folder in asked if folder is not None}
     if not folders:
         return inspector.inspect_all(paths, min_score)
 
-    from tfdefect.inspection.writers.pictures import Pictures, source_mark
+    def is_output(path: Path) -> bool:
+        """Where the files go among the images, those of an earlier run are not parts to inspect."""
+        within = any(path.absolute().is_relative_to(folder.absolute()) for folder in folders.values())
+        return within and any(writer.made(path) for writer in folders)
 
-    spec = inspector.spec
-    if "mask" in folders and "mask" not in TASKS[spec.task].shapes:
-        raise TfdefectError(f"A {spec.network} model gives no masks. Ask for overlays instead.")
-    # Where the pictures go among the images, those of an earlier run are not parts to inspect.
-    outputs = [folder.absolute() for folder in folders.values()]
-    paths = [p for p in paths if not (any(map(p.absolute().is_relative_to, outputs)) and source_mark(p))] or paths
-    writers = [Pictures(kind, folder, paths, spec.classes) for kind, folder in folders.items()]
+    paths = [path for path in paths if not is_output(path)] or paths
+    writers = [writer(folder, paths, inspector.spec) for writer, folder in folders.items()]
 
     def write(result: Result) -> Result:
         for writer in writers:
             writer.write(result)
         return result
 
-    workers = 1 if spec.input.tiled else inspector.threads  # one scan's pictures at a time
+    workers = 1 if inspector.spec.input.tiled else inspector.threads  # one scan's pictures at a time
     return ordered_map(write, inspector.inspect_all(paths, min_score), workers)
