@@ -1,5 +1,6 @@
 """Observations made by hand, and a NumPy network that finds the generator's defects."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -27,7 +28,9 @@ def block(label="pit", x=4, y=4, width=8, height=8, score=1.0):
     return Defect(label, mask.box, mask, score)
 
 
-def observed(spec, truth=(), found=(), *, error=False, doubts=(), rules=None, name="a.png", ignore=None, scores=None):
+def observed(
+    spec, truth=(), found=(), *, error=False, doubts=(), rules=None, name="a.png", ignore=None, scores=None, unknown=()
+):
     """Judged by the real inspector. `scores` are a classifier's probabilities, in place of `found`."""
     sample = Sample(Path(name), SIDE, SIDE, 1, 8, str(name), "test", tuple(truth), ignore)
     if error:
@@ -35,8 +38,10 @@ def observed(spec, truth=(), found=(), *, error=False, doubts=(), rules=None, na
     if scores:
         found = [Defect(max(scores, key=scores.get), score=sum(scores.values()))]
     found = tuple(sorted(found, key=lambda defect: -defect.score))
-    heat = np.eye(4, dtype=np.float32) if scores else None
-    findings = Findings(SIDE, SIDE, found[0].score if found else 0.0, found, tuple(doubts), scores or {}, heat)
+    heat = np.eye(4, dtype=np.float32) if scores or spec.task == "anomaly" else None
+    findings = Findings(
+        SIDE, SIDE, found[0].score if found else 0.0, found, tuple(doubts), scores or {}, heat, tuple(unknown)
+    )
     return Observation(sample, Inspector(spec, None, rules).judge(findings, str(name)))
 
 
@@ -46,6 +51,14 @@ def scored(spec, bad, good, label="pit", **keywords):
         observed(spec, truth, [] if score is None else [block(label, score=float(score))], **keywords)
         for truth, scores in (([block(label)], bad), ([], good))
         for score in scores
+    ]
+
+
+def of_parts(observations, photos):
+    """Each run of so many images shows one part."""
+    return [
+        replace(each, sample=replace(each.sample, part=f"part{index // photos}"))
+        for index, each in enumerate(observations)
     ]
 
 

@@ -144,7 +144,7 @@ def test_clean_images_alone_cannot_calibrate(model, data, tmp_path):
     shutil.copytree(data["classes"] / "train" / "good", tmp_path / "photos" / "good")
     result = run("calibrate", model, tmp_path / "photos")
     assert result.exit_code == 1 and "no defective images" in result.stderr
-    assert "escapes are unknown" in run("evaluate", model, tmp_path / "photos").stdout
+    assert "escapes are not measured" in run("evaluate", model, tmp_path / "photos").stdout
 
 
 @pytest.mark.parametrize(

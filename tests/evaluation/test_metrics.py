@@ -15,7 +15,6 @@ from tfdefect.evaluation.metrics.average_precision import average_precision
 from tfdefect.evaluation.metrics.confusion import pixel_confusion
 from tfdefect.evaluation.metrics.rates import exact_interval, images_needed
 from tfdefect.evaluation.metrics.scores import image_auroc
-from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 
 def coco_of(spec, defects_by_image):
@@ -119,7 +118,7 @@ def test_errors_are_never_right(task):
     assert figures["escapes"] is figures["escape_rate"] is figures["overkill"] is None
     assert figures["accuracy"] == figures["image_auroc"] == figures["quality"]["value"] == 0
     assert selection_score(observations, spec) <= 0
-    assert "unknown" in evaluation.as_text()
+    assert "not measured" in evaluation.as_text()
 
 
 @pytest.mark.parametrize(("task", "name"), [("segment", "mIoU"), ("detect", "mAP50"), ("instances", "mask mAP50")])
@@ -174,20 +173,6 @@ def test_seen_images_get_no_interval():
     assert '"interval": [' not in json.dumps(evaluation.as_json())
     assert evaluation.as_json()["escape_interval"] is None
     assert "95%" not in evaluation.as_text()
-
-
-@pytest.mark.parametrize(
-    ("bad", "says"),
-    [([0.9] * 20, "at least 72 defective"), ([0.9] * 80, "is met"), ([0.9] * 60 + [0.1] * 20, "is missed")],
-)
-def test_the_recorded_target_is_judged(bad, says):
-    spec = make_spec(thresholds=Thresholds({"pit": 0.5, "scratch": 0.5}, max_escape=0.05))
-    assert says in summarise(scored(spec, bad, [0.1]), spec).as_text()
-
-
-def test_escapes_that_the_rules_accept_are_named():
-    spec, rules = make_spec(), Rules(classes={"pit": ClassRule(max_area_px=100)})
-    assert "accept every labelled defect in 1" in summarise(scored(spec, [0.9], [], rules=rules), spec, rules).as_text()
 
 
 def test_names_cannot_steer_the_terminal():

@@ -16,7 +16,7 @@ from tfdefect.evaluation import summarise, write_report
 from tfdefect.evaluation.report.cases import escapes, suspects
 from tfdefect.evaluation.report.charts import precision_recall, recall_by_size
 from tfdefect.evaluation.report.sweep import sweep
-from tfdefect.evaluation.report.thumbnails import draw_case
+from tfdefect.evaluation.report.thumbnails import draw_cases
 from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 HOSTILE = "</script><img src=x onerror=\"document.title='broken'\">划痕"
@@ -52,7 +52,8 @@ def test_the_slider_starts_at_the_deployed_counts(seed, rules):
     observations += scored(spec, [0.9, 0.1], [0.9, None], doubts=["dark"]) + scored(spec, [1], [1], error=True)
     evaluation = summarise(observations, spec, rules)
     counts = sweep(evaluation.outcomes)
-    for side, tally in evaluation.as_json()["verdicts"].items():
+    for side in "defective", "clean":
+        tally = evaluation.outcomes.tallies[side]
         assert [counts[side][verdict][counts["start"]] for verdict in ("pass", "fail")] == [
             tally["pass"],
             tally["fail"],
@@ -100,9 +101,9 @@ def test_label_mistakes_are_the_confident_disagreements():
 def test_a_tiny_defect_in_a_long_scan_is_zoomed_in_on(tmp_path):
     write_image(tmp_path / "scan.png", np.full((256, 4000), 2000, np.uint16))
     (case,) = escapes([observed(make_spec(), [block(x=3990, y=100, width=2, height=2)], name=tmp_path / "scan.png")])
-    pictures = draw_case(case, ["pit"], 224)
+    pictures = draw_cases([case], ["pit"], 224)
     assert pictures.zoom == "96×96 px at (3904, 53) of 4000×256"
-    assert pictures.truth != pictures.prediction
+    assert pictures.truth != pictures.answers[0]
 
 
 @pytest.mark.parametrize("task", ["classify", "segment", "detect", "instances"])
@@ -121,7 +122,7 @@ def test_the_page_is_self_contained(task, image, tmp_path):
 def test_every_mistake_is_listed_when_there_are_too_many_to_draw(image, tmp_path, monkeypatch):
     monkeypatch.setattr(
         "tfdefect.evaluation.report.page.MOST_PICTURES",
-        dict.fromkeys(["escapes", "overkill"], 30) | {"review": 0, "errors": 0, "suspects": 0},
+        dict.fromkeys(["escapes", "overkill"], 30) | dict.fromkeys(["review", "tolerated", "errors", "suspects"], 0),
     )
     spec = make_spec()
     write_report(tmp_path / "report.html", summarise(scored(spec, [None] * 500, [0.9] * 40, name=image), spec))

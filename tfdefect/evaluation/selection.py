@@ -1,14 +1,10 @@
 """Which images to score or calibrate on, given those that the model has already seen."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 
 from tfdefect.artifacts.description import Seen
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import DataOptions, Dataset, Sample, load_dataset
-from tfdefect.datasets.survey import survey
-from tfdefect.datasets.tree import Tree
+from tfdefect.datasets import Dataset, Sample
 from tfdefect.evaluation.metrics.rates import counted
 
 SPLITS = ("test", "val", "train", "all")
@@ -17,20 +13,6 @@ SPLITS = ("test", "val", "train", "all")
 def check_split(split: str) -> None:
     if split not in SPLITS:
         raise TfdefectError(f"The split must be one of {', '.join(SPLITS)}, but is {split!r}.")
-
-
-def read_despite_damage(data: Path, options: DataOptions, split: str) -> tuple[Dataset, list[str]]:
-    """The data set, and a message for each unreadable image that may belong to the split. Any other fault raises."""
-    try:
-        return load_dataset(data, options), []
-    except TfdefectError:
-        found = survey(data, options, seed=0)
-        blocking = [problem for problem in found.problems if problem.blocking]
-        if not found.dataset.samples or {problem.kind for problem in blocking} != {"unreadable"}:
-            raise
-    tree, whole = Tree(data, options), split not in found.dataset.own_splits
-    unreadable = [each.message for each in blocking if whole or tree.place(each.file).split in (split, None)]
-    return replace(found.dataset, samples=[s for s in found.dataset.samples if s.path not in found.leaked]), unreadable
 
 
 def images_to_score(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
@@ -45,6 +27,18 @@ def images_to_score(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Samp
             notes.append(f"Left out {counted(len(samples) - len(new), 'image')} that chose the weights or thresholds.")
             samples = new
     return samples, notes
+
+
+def familiar_parts(chosen: Sequence[Sample], trained_on: Sequence[Sample]) -> list[str]:
+    """A note, if unseen photos show parts of which others trained a model."""
+    parts, digests = {each.part for each in trained_on if each.part}, {each.digest for each in trained_on}
+    count = sum(each.part in parts and each.digest not in digests for each in chosen)
+    return [f"The parts in {counted(count, 'image')} were trained on from other photos, which flatters."] * bool(count)
+
+
+def with_digests(samples: Sequence[Sample], digests: Sequence[str]) -> list[Sample]:
+    wanted = set(digests)
+    return [sample for sample in samples if sample.digest in wanted]
 
 
 def images_to_calibrate(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], list[str]]:
@@ -68,9 +62,7 @@ def _members(dataset: Dataset, seen: Seen, split: str) -> tuple[list[Sample], li
         return samples, []
     if split == "test":
         return dataset.samples, ["The data has no test split of its own, so all its images are considered."]
-    digests = set(seen.trained if split == "train" else seen.tuned)
-    known = [sample for sample in dataset.samples if sample.digest in digests]
-    if known:
+    if known := with_digests(dataset.samples, seen.trained if split == "train" else seen.tuned):
         role = "that the model was trained on" if split == "train" else "that the model was tuned on"
         return known, [f"The data has no {split} split of its own, so the images {role} are used."]
     if split == "train":

@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import to_builtins
+
 from tfdefect.artifacts.description import Spec
+from tfdefect.datasets.sample import Sample
 from tfdefect.evaluation.calibration.strengths import rules_in_force
 from tfdefect.evaluation.caveats import caveats, seen_notes
+from tfdefect.evaluation.conclusion import Conclusion, conclude
 from tfdefect.evaluation.figures import Figures
+from tfdefect.evaluation.limits import NONE_STATED, Stated
 from tfdefect.evaluation.metrics.verdicts import Outcomes
 from tfdefect.evaluation.observation import Observation
 from tfdefect.evaluation.text import as_text
@@ -14,13 +19,14 @@ from tfdefect.inspection import Rules
 
 
 class Evaluation(Figures):
-    notes: Sequence[str] = ()
+    notes: list[str]
+    conclusion: Conclusion
 
     def as_json(self) -> dict[str, Any]:
-        return super().as_json() | {"notes": list(self.notes)}
+        return super().as_json() | to_builtins({"notes": self.notes, "conclusion": self.conclusion})
 
     def as_text(self) -> str:
-        return as_text(self, self.notes)
+        return f"{as_text(self, self.notes)}\n\n{self.conclusion.as_text()}"
 
     __str__ = as_text
 
@@ -35,10 +41,13 @@ def summarise(
     split: str = "",
     notes: Sequence[str] = (),
     unreadable: Sequence[str] = (),
+    stated: Stated = NONE_STATED,
+    trained_on: Sequence[Sample] = (),
 ) -> Evaluation:
-    """`spec` and `rules` must be those that gave the verdicts."""
+    """`spec` and `rules` must be those that gave the verdicts. `trained_on` only informs the advice."""
     seen = seen_notes(observations, spec)
     outcomes = Outcomes(observations, spec, rules_in_force(spec, rules), fair=not seen)
     evaluation = Evaluation(outcomes, str(model), str(data), split, unreadable)
     evaluation.notes = [*seen, *notes, *caveats(evaluation)]
+    evaluation.conclusion = conclude(evaluation, stated, trained_on)
     return evaluation

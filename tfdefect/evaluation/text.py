@@ -24,8 +24,11 @@ BY_CLASS = {
 }
 
 
-def interval_text(interval: Sequence[float] | None) -> str:
-    return f"95% interval {percent(interval[0])} to {percent(interval[1])}" if interval else "optimistic, no interval"
+def interval_text(rate: Rate) -> str:
+    if not rate.interval:
+        return "optimistic, no interval"
+    parts = f", on {counted(rate.parts, 'part')}" if rate.parts else ""
+    return f"95% interval {percent(rate.interval[0])} to {percent(rate.interval[1])}{parts}"
 
 
 def threshold_text(value: float) -> str:
@@ -33,27 +36,43 @@ def threshold_text(value: float) -> str:
     return f"{value:.3g}" if value < 0.999 else f"{value:.6g}"
 
 
-def headline(figures: Figures) -> list[tuple[str, Rate, str]]:
-    """The name, rate and unit of each leading figure."""
-    lines = [("Escapes", figures.verdicts.escapes, "defective images passed")]
-    lines.append(("Overkill", figures.verdicts.overkill, "clean images failed"))
+def headline(figures: Figures) -> list[tuple[str, Rate, str, str]]:
+    """The name, rate and unit of each leading figure, and the side that it is about."""
+    verdicts = figures.verdicts
+    lines = [
+        ("Escapes", verdicts.escapes, "defective images passed", "defective"),
+        ("Overkill", verdicts.overkill, "clean images failed", "clean"),
+        ("Good parts stopped", verdicts.stopped, "good images failed or in review", "clean"),
+    ]
+    if guard := figures.guard:
+        lines.append(("Caught by guard alone", guard.defective, "defective images", "defective"))
+        lines.append(("Stopped by guard alone", guard.good, "good images", "clean"))
     if defects := figures.per_defect:
-        lines.append(("Missed defects", defects.missed, "labelled defects not found"))
-        lines.append(("False detections", defects.false_detections, "detections on no label"))
+        lines.append(("Missed defects", defects.missed, "labelled defects not found", "defective"))
+        lines.append(("False detections", defects.false_detections, "detections on no label", "clean"))
     return lines
 
 
 def sides(figures: Figures, verdict: str | None = None) -> str:
     """How many images of each side there are, or have this verdict."""
-    tallies, unreadable = figures.outcomes.tallies.items(), len(figures.unreadable) * (verdict != "review")
-    counts = ", ".join(f"{tally[verdict] if verdict else sum(tally.values()):,} {side}" for side, tally in tallies)
-    return counts + f", {unreadable:,} unreadable" * bool(unreadable)
+    tallies = figures.outcomes.tallies.items()
+    counts = {side: tally[verdict] if verdict else sum(tally.values()) for side, tally in tallies}
+    counts["unreadable"] = len(figures.unreadable) * (verdict != "review")
+    return ", ".join(f"{count:,} {side}" for side, count in counts.items() if count or side in ("defective", "clean"))
+
+
+def tolerated(figures: Figures) -> str:
+    """What became of the images whose labelled defects the rules allow; empty if there are none."""
+    return ", ".join(
+        f"{count:,} {verdict}" for verdict, count in figures.outcomes.tallies["tolerated"].items() if count
+    )
 
 
 def overall(figures: Figures) -> dict[str, str]:
     values = figures.scores.overall
     scores = {name: f"{values[key]:.3f}" for key, name in NAMES.items() if values.get(key) is not None}
-    scores["accuracy"] += f" ({figures.scores.correct:,} of {figures.images:,})"
+    if confusion := figures.scores.confusion:
+        scores["accuracy"] += f" ({confusion.correct:,} of {figures.images:,})"
     return scores
 
 
@@ -77,6 +96,8 @@ def score_table(figures: Figures) -> Table:
 
 
 def confusion_table(figures: Figures) -> Table:
+    if figures.scores.confusion is None:
+        return []
     names, counts = ["(clean)", *figures.scores.confusion.classes], figures.scores.confusion.counts
     rows = [[name, *map(str, row)] for name, row in zip(names, counts.tolist(), strict=True)]
     return [row[: None if counts[:, -1].any() else -1] for row in (["Truth \\ answer", *names, "(error)"], *rows)]
@@ -85,29 +106,31 @@ def confusion_table(figures: Figures) -> Table:
 def as_text(figures: Figures, notes: Sequence[str]) -> str:
     title = f"{counted(figures.images, f'{figures.split} image'.removeprefix('all').strip())}: {sides(figures)}"
     leading = [
-        [name, f"{rate.count:,} of {rate.of:,} {unit}", percent(rate.rate), interval_text(rate.interval)]
+        [name, f"{rate.count:,} of {rate.of:,} {unit}", percent(rate.rate), interval_text(rate)]
         if rate.of
-        else [name, "unknown", "", ""]
-        for name, rate, unit in headline(figures)
+        else [name, "not measured", "", ""]
+        for name, rate, unit, _ in headline(figures)
     ]
     for name, count, verdict in ("Review", figures.verdicts.review, "review"), ("Errors", figures.errors, "error"):
         leading.append([name, f"{count:,} ({sides(figures, verdict)})" if count else "0", "", ""])
+    if tolerated(figures):
+        leading.append(["Tolerated", f"{tolerated(figures)} (labelled defects within the rules)", "", ""])
     scores = ", ".join(f"{name} {value}".replace(" ", "\0") for name, value in overall(figures).items())
     blocks = [
         title,
         layout(leading),
         layout(verdict_table(figures)),
-        textwrap.fill(f"Scores: {scores}", 110, subsequent_indent=" " * 8).replace("\0", " "),
+        textwrap.fill(scores, 110, initial_indent="Scores: ", subsequent_indent=" " * 8).replace("\0", " "),
         layout(score_table(figures)),
         layout(confusion_table(figures)),
-        _notes(notes),
+        notes_text(notes),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def thresholds_text(thresholds: Thresholds) -> str:
     table = _table(_threshold_columns(list(thresholds.fail), thresholds.fail, thresholds.review))
-    return "\n\n".join(filter(None, [layout(table), _notes(thresholds.notes)]))
+    return "\n\n".join(filter(None, [layout(table), notes_text(thresholds.notes)]))
 
 
 def _threshold_columns(classes: list[str], fail: dict[str, float], review: dict[str, float]) -> dict[str, list[str]]:
@@ -117,12 +140,12 @@ def _threshold_columns(classes: list[str], fail: dict[str, float], review: dict[
     return columns
 
 
-def _notes(notes: Sequence[str]) -> str:
+def notes_text(notes: Sequence[str]) -> str:
     return "\n".join(f"Note: {printable(note)}" for note in notes)
 
 
 def _table(columns: dict[str, list[str]]) -> Table:
-    filled = ([title, *cells] for title, cells in columns.items() if set(cells) != {"-"})
+    filled = ([title, *cells] for title, cells in columns.items() if set(cells) - {"-"})
     return [list(row) for row in zip(*filled, strict=True)]
 
 

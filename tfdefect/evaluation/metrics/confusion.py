@@ -20,8 +20,12 @@ class Confusion:
     """Rows are the truth: clean, then the classes. Columns are the answers, likewise, and a last one for `error`."""
 
     @property
+    def correct(self) -> int:
+        return int(np.trace(self.counts))
+
+    @property
     def accuracy(self) -> float:
-        return float(np.trace(self.counts) / max(self.counts.sum(), 1))
+        return self.correct / max(int(self.counts.sum()), 1)
 
     @property
     def mean_iou(self) -> float:
@@ -47,7 +51,7 @@ def named_class(observation: Observation) -> str | None:
     """A classifier's likeliest class, or the class of the strongest defect that counts; None means clean."""
     if probabilities := class_probabilities(observation):
         return max(probabilities, key=probabilities.__getitem__)
-    counted = observation.result.defects
+    counted = observation.result.known
     return max(counted, key=lambda defect: defect.score).label if counted else None
 
 
@@ -71,7 +75,7 @@ def pixel_confusion(observations: Sequence[Observation], spec: Spec) -> Confusio
     for observation in observations:
         sample = observation.sample
         # An instance model's candidates overlap, and most are meant to be discarded.
-        found = observation.result.defects if TASKS[spec.task].ranked else observation.candidates
+        found = observation.result.known if TASKS[spec.task].ranked else observation.candidates
         truth = class_map(sample.defects, classes, sample.height, sample.width)
         answer = class_map(reversed(found), classes, sample.height, sample.width)
         own = np.zeros_like(counts)

@@ -1,11 +1,17 @@
 """Rates with exact intervals, and how many images it takes to show one."""
 
-import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from msgspec import Struct
 
 TAIL = 0.025
 """Of a two-sided 95% interval."""
+MOST_NEEDED = 10**8
+Case = tuple[str, float]
+"""An image's or a defect's part, empty if that is unknown, and whether it counts."""
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -17,14 +23,30 @@ class Rate(Struct, frozen=True):
     of: int
     rate: float | None
     interval: list[float] | None
+    parts: int | None
+    """How many parts the interval counts; None if no part is known, so that each case is its own."""
 
 
-def rate(count: int, total: int, fair: bool) -> Rate:
+def rate(cases: Sequence[Case], fair: bool) -> Rate:
     """`fair` is false if the images chose the weights or the thresholds, so that no interval would hold."""
-    return Rate(count, total, ratio(count, total), list(exact_interval(count, total)) if total and fair else None)
+    count, shares = int(sum(value for _, value in cases)), by_part(cases)
+    share, interval = ratio(count, len(cases)), None
+    if share is not None and fair:
+        # Where parts have unequal numbers of photos, the rate over photos may lie outside the interval over parts.
+        low, high = exact_interval(sum(shares), len(shares))
+        interval = [min(low, share), max(high, share)]
+    return Rate(count, len(cases), share, interval, len(shares) if any(part for part, _ in cases) else None)
 
 
-def exact_interval(count: int, total: int) -> tuple[float, float]:
+def by_part(cases: Iterable[Case]) -> list[float]:
+    """Each part's mean value. Photos of one part tend to go wrong together, so they are worth one trial in all."""
+    parts = defaultdict(list)
+    for index, (part, value) in enumerate(cases):
+        parts[part or index].append(value)
+    return [fmean(values) for values in parts.values()]
+
+
+def exact_interval(count: float, total: int) -> tuple[float, float]:
     """Clopper and Pearson's 95% interval."""
     from scipy.special import betaincinv
 
@@ -33,9 +55,10 @@ def exact_interval(count: int, total: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def images_needed(target: float) -> int:
-    """The fewest images on which no mistake at all puts the interval's upper end at or under `target`."""
-    return math.ceil(math.log(TAIL) / math.log1p(-target))
+def images_needed(target: float, share: float = 0.0) -> int:
+    """The fewest images on which this share of mistakes puts the interval's upper end at or under `target`."""
+    sizes = range(1, MOST_NEEDED)
+    return 1 + bisect_left(sizes, True, key=lambda total: exact_interval(share * total, total)[1] <= target)
 
 
 def too_few(total: int, target: float | None, side: str, rate: str) -> list[str]:

@@ -25,11 +25,12 @@ NAMES = {
     "pixel_precision": "pixel precision",
     "pixel_recall": "pixel recall",
 }
-HEADLINES: dict[str, tuple[str, Callable[[Sequence[Observation], Spec], float]]] = {
+HEADLINES: dict[str, tuple[str, Callable[[Sequence[Observation], Spec], float | None]]] = {
     "mask_map50": ("mask", lambda masked, _: average_precision(masked, "mask", [0.5]).map50),
     "map50": ("box", lambda boxed, _: average_precision(boxed, "box", [0.5]).map50),
     "miou": ("mask", lambda masked, spec: pixel_confusion(masked, spec).mean_iou),
     "accuracy": ("label", lambda named, spec: image_confusion(named, spec).accuracy),
+    "image_auroc": ("label", lambda named, _: image_auroc(named)),
 }
 """What each leading score needs of every label, and its measure."""
 
@@ -38,13 +39,16 @@ class Scores:
     """Every score that both the model and the labels are rich enough for, by its key in the JSON."""
 
     def __init__(self, observations: Sequence[Observation], spec: Spec, unreadable: int) -> None:
-        task, self.confusion = TASKS[spec.task], image_confusion(observations, spec)
-        self.headline, self.correct = _headline(observations, spec), int(self.confusion.counts.trace())
-        accuracy = self.correct / max(len(observations) + unreadable, 1)
-        self.overall = {"accuracy": accuracy, "image_auroc": image_auroc(observations)}
-        named = zip(self.confusion.classes, self.confusion.by_class()[1:], strict=True)
-        self.by_class = {label: {"precision": own["precision"], "recall": own["recall"]} for label, own in named}
+        task, self.headline = TASKS[spec.task], _headline(observations, spec)
+        self.overall = {"accuracy": None, "image_auroc": image_auroc(observations)}
+        self.by_class: dict[str, dict[str, float | None]] = {}
         self.precisions: dict[str, Precisions] = {}
+        self.confusion = image_confusion(observations, spec) if task.names_classes else None
+        if self.confusion is None:  # every other score is of how well classes are named
+            return
+        self.overall["accuracy"] = self.confusion.correct / max(len(observations) + unreadable, 1)
+        for label, own in zip(self.confusion.classes, self.confusion.by_class()[1:], strict=True):
+            self.by_class[label] = {"precision": own["precision"], "recall": own["recall"]}
         for shape in task.shapes:
             if (shaped := labelled_with(observations, shape)) and shape == "mask":
                 self._add_pixels(pixel_confusion(shaped, spec))
@@ -80,26 +84,31 @@ def image_auroc(observations: Sequence[Observation]) -> float | None:
 
 
 def quality(observations: Sequence[Observation], spec: Spec) -> tuple[str, float]:
-    """The name and value of the headline score."""
+    """The name and value of the headline score or, if the images cannot give it, the share of right verdicts."""
     key = _headline(observations, spec)
-    return NAMES[key], _measure(key, observations, spec)
+    if (value := _measure(key, observations, spec)) is not None:
+        return NAMES[key], value
+    right = sum(each.inspected and (each.result.verdict != "pass") == each.defective for each in observations)
+    return "right verdicts", right / max(len(observations), 1)
 
 
 def _headline(observations: Sequence[Observation], spec: Spec) -> str:
     """The task's own leading score, or the richest one that the labels allow."""
-    keys = [TASKS[spec.task].headline, *["map50"] * TASKS[spec.task].ranked]
-    return next((key for key in keys if labelled_with(observations, HEADLINES[key][0])), "accuracy")
+    task = TASKS[spec.task]
+    keys = [task.headline, *["map50"] * task.ranked]
+    poorest = "accuracy" if task.names_classes else task.headline
+    return next((key for key in keys if labelled_with(observations, HEADLINES[key][0])), poorest)
 
 
-def _measure(key: str, observations: Sequence[Observation], spec: Spec) -> float:
+def _measure(key: str, observations: Sequence[Observation], spec: Spec) -> float | None:
     return HEADLINES[key][1](labelled_with(observations, HEADLINES[key][0]) or observations, spec)
 
 
 def selection_score(observations: Sequence[Observation], spec: Spec) -> float:
     """What training maximises: the headline score, averaged with image AUROC where there is one."""
-    score = _measure(key := _headline(observations, spec), observations, spec)
-    if key == "mask_map50":
-        score = (score + _measure("map50", observations, spec)) / 2
+    score = quality(observations, spec)[1]
+    if _headline(observations, spec) == "mask_map50":
+        score = (score + (_measure("map50", observations, spec) or 0)) / 2
     if (auroc := image_auroc(observations)) is not None:
         score = (score + auroc) / 2
     if not TASKS[spec.task].shapes and observations:

@@ -39,19 +39,25 @@ def escapes(observations: Sequence[Observation]) -> list[Case]:
 
 def overkills(observations: Sequence[Observation]) -> list[Case]:
     return [
-        _with_reasons(each)
+        with_reasons(each)
         for each in sorted(observations, key=_score, reverse=True)
         if not each.defective and each.result.verdict == "fail"
     ]
 
 
+def tolerated(observations: Sequence[Observation]) -> list[Case]:
+    """Of good parts, those with labelled defects; the ones that were stopped come first."""
+    ordered = sorted(observations, key=lambda each: each.result.verdict == "pass")
+    return [with_reasons(each) for each in ordered if each.defective]
+
+
 def with_verdict(observations: Sequence[Observation], verdict: str) -> list[Case]:
-    return [_with_reasons(each) for each in observations if each.result.verdict == verdict]
+    return [with_reasons(each) for each in observations if each.result.verdict == verdict]
 
 
-def suspects(observations: Sequence[Observation]) -> list[Case]:
+def suspects(observations: Sequence[Observation], names_classes: bool = True) -> list[Case]:
     """Where the model most confidently contradicts the labels."""
-    disputes = (dispute for each in observations if each.trusted and (dispute := _dispute(each)))
+    disputes = (dispute for each in observations if each.trusted and (dispute := _dispute(each, names_classes)))
     strongest = heapq.nlargest(MOST_SUSPECTS, disputes, key=lambda dispute: dispute[0])
     return [case for suspicion, case in strongest if suspicion >= LEAST_SUSPICION]
 
@@ -60,12 +66,13 @@ def _score(observation: Observation) -> float:
     return observation.result.findings.score if observation.result.findings else 0.0
 
 
-def _with_reasons(observation: Observation) -> Case:
+def with_reasons(observation: Observation) -> Case:
     found = observation.result.defects
-    return Case(observation, "; ".join(observation.result.reasons), found[0].box if found else None, found)
+    focus = next((each.box for each in (*found, *observation.sample.defects)), None)
+    return Case(observation, "; ".join(observation.result.reasons), focus, found)
 
 
-def _dispute(observation: Observation) -> tuple[float, Case] | None:
+def _dispute(observation: Observation, names_classes: bool) -> tuple[float, Case] | None:
     """How sure the model is of its strongest disagreement with an image's labels."""
     truth = observation.sample.defects
     largest = max(truth, key=area).box if truth else None
@@ -75,12 +82,14 @@ def _dispute(observation: Observation) -> tuple[float, Case] | None:
             return None
         remark = f"Looks {f'like {named}' if named else 'clean'}, score {probabilities[named]:.3g}"
         return probabilities[named], Case(observation, remark, largest, ())
-    found = [defect for defect in observation.result.defects if defect.score >= LEAST_SUSPICION]
+    found = [defect for defect in observation.result.known if defect.score >= LEAST_SUSPICION]
     for defect, lies_on in zip(found, same_place(found, truth), strict=True):
         under = {label.label for label, touched in zip(truth, lies_on, strict=True) if touched}
-        if defect.label not in under:
+        # Without boxes in the labels, nothing tells whether an unnamed region lies on a defect.
+        if defect.label not in under if names_classes else not (under or (truth and largest is None)):
             how = f"labelled {', '.join(sorted(under))}" if under else "not labelled"
-            remark = f"Looks like {defect.label}, score {defect.score:.3g}, but is {how}"
+            looks = f"like {defect.label}" if names_classes else "unusual"
+            remark = f"Looks {looks}, score {defect.score:.3g}, but is {how}"
             return defect.score, Case(observation, remark, defect.box, [defect])
     if truth and observation.result.verdict == "pass":
         remark = f"Looks clean, with a defect score of {_score(observation):.3g}"

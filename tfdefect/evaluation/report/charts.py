@@ -7,6 +7,7 @@ import numpy as np
 
 from tfdefect.evaluation.metrics.overlap import area
 from tfdefect.evaluation.metrics.rates import Rate, rate
+from tfdefect.evaluation.metrics.verdicts import Judged
 from tfdefect.evaluation.observation import labelled_with
 from tfdefect.evaluation.summary import Evaluation
 from tfdefect.tasks import TASKS
@@ -21,11 +22,11 @@ def precision_recall(evaluation: Evaluation) -> dict[str, dict[str, list[float]]
         title = f"{'Boxes' if shape == 'box' else 'Masks'}, at an IoU of 0.5"
         charts[title] = dict(zip(precisions.classes, precisions.curves[:, 0].tolist(), strict=True))
     outcomes = evaluation.outcomes
-    classes, (scores, truth, defective) = outcomes.spec.classes, outcomes.images
+    classes, (scores, truth, defective, _) = outcomes.spec.classes, outcomes.images
     findings = [each.result.findings for each in outcomes.observations]
     if not TASKS[outcomes.spec.task].shapes:
         scores = np.array([[each.class_scores.get(name, -1) if each else -1 for name in classes] for each in findings])
-    if not charts and truth.any():
+    if not charts and truth.any() and TASKS[outcomes.spec.task].names_classes:
         present = np.flatnonzero(truth.any(0))
         charts["Images, by class"] = {classes[index]: _curve(scores[:, index], truth[:, index]) for index in present}
     if defective.any() and not defective.all():
@@ -46,14 +47,13 @@ def recall_by_size(evaluation: Evaluation) -> list[tuple[str, Rate]]:
     """The share found in each fourfold step of area. A classifier's images go by their largest defect."""
     outcomes = evaluation.outcomes
     labelled = outcomes.labelled or [
-        (max(each.sample.defects, key=area), each.result.verdict)
-        for each in labelled_with(outcomes.observations, "box")
-        if each.defective
+        Judged(max(each.sample.defects, key=area), each.sample.part, each.result.verdict)
+        for each in labelled_with(outcomes.bad, "box")
     ]
     steps = defaultdict(list)
-    for defect, verdict in labelled:
-        steps[int(math.log2(max(area(defect), 4)) // 2)].append(verdict == "fail")
+    for defect, part, verdict in labelled:
+        steps[int(math.log2(max(area(defect), 4)) // 2)].append((part, verdict == "fail"))
     return [
-        (f"{4**step if step > 1 else 1:,} to {4 ** (step + 1) - 1:,}", rate(sum(found), len(found), outcomes.fair))
+        (f"{4**step if step > 1 else 1:,} to {4 ** (step + 1) - 1:,}", rate(found, outcomes.fair))
         for step, found in sorted(steps.items())
     ]

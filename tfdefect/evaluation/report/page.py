@@ -1,26 +1,30 @@
 """The evaluation as one HTML page that needs no other file and no network."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from tfdefect import __version__
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.files import write_bytes
-from tfdefect.core.progress import track
-from tfdefect.core.threads import cores, ordered_map
 from tfdefect.evaluation import text
 from tfdefect.evaluation.metrics.rates import percent
 from tfdefect.evaluation.report import cases, charts
+from tfdefect.evaluation.report.galleries import Exhibit, exhibits
 from tfdefect.evaluation.report.sweep import sweep
-from tfdefect.evaluation.report.thumbnails import draw_case
 from tfdefect.evaluation.summary import Evaluation
 from tfdefect.tasks import TASKS
 
 MARK = b'<meta name="generator" content="tfdefect'
-MOST_PICTURES = {"escapes": 600, "overkill": 360, "review": 24, "errors": 0, "suspects": cases.MOST_SUSPECTS}
+MOST_PICTURES = {
+    "escapes": 600,
+    "overkill": 360,
+    "review": 96,
+    "tolerated": 24,
+    "errors": 0,
+    "suspects": 24,
+    "caught": 24,
+}
 """A gallery's further cases are listed by name, which keeps the page to about 10 MB."""
-CASES_ON_PAGE = 24
 
 
 def check_report_path(path: Path) -> None:
@@ -34,9 +38,23 @@ def check_report_path(path: Path) -> None:
 
 
 def write_report(path: Path | str, evaluation: Evaluation) -> None:
+    check_report_path(Path(path))
+    write_page(
+        Path(path),
+        "report.html",
+        figures=evaluation,
+        spec=evaluation.outcomes.spec,
+        task=TASKS[evaluation.outcomes.spec.task],
+        sweep=sweep(evaluation.outcomes),
+        curves=charts.precision_recall(evaluation),
+        sizes=charts.recall_by_size(evaluation),
+        galleries=_galleries(evaluation),
+    )
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
     import jinja2
 
-    check_report_path(Path(path))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -45,45 +63,24 @@ def write_report(path: Path | str, evaluation: Evaluation) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "thousands": "{:,}".format}
-    page = environment.get_template("report.html").render(
-        figures=evaluation,
-        spec=evaluation.outcomes.spec,
-        task=TASKS[evaluation.outcomes.spec.task],
-        version=__version__,
-        text=text,
-        sweep=sweep(evaluation.outcomes),
-        curves=charts.precision_recall(evaluation),
-        sizes=charts.recall_by_size(evaluation),
-        galleries=_galleries(evaluation),
-        cases_on_page=CASES_ON_PAGE,
-    )
-    write_bytes(Path(path), page.encode(errors="replace"))
+    page = environment.get_template(template).render(version=__version__, text=text, **values)
+    write_bytes(path, page.encode(errors="replace"))
 
 
-def _galleries(evaluation: Evaluation) -> dict[str, list[dict[str, Any]]]:
-    observations, classes = evaluation.outcomes.observations, list(evaluation.per_class)
+def _galleries(evaluation: Evaluation) -> dict[str, list[Exhibit]]:
+    outcomes, task = evaluation.outcomes, TASKS[evaluation.outcomes.spec.task]
+    observations = outcomes.observations
+    disputable = [each for each, side in zip(observations, outcomes.sides, strict=True) if side != "tolerated"]
     groups = {
-        "escapes": cases.escapes(observations),
+        "escapes": cases.escapes(outcomes.bad),
         "overkill": cases.overkills(observations),
         "review": cases.with_verdict(observations, "review"),
+        "tolerated": cases.tolerated(outcomes.good),
         "errors": cases.with_verdict(observations, "error"),
-        "suspects": cases.suspects(observations),
+        "suspects": cases.suspects(disputable, task.names_classes),
     }
-    pictured = [case for name, group in groups.items() for case in group[: MOST_PICTURES[name]]]
-    side = 224 if len(pictured) <= 300 else 144
-    drawn = ordered_map(lambda case: draw_case(case, classes, side), pictured, cores())
-    pictures = dict(zip(map(id, pictured), track(drawn, "Drawing the report", len(pictured)), strict=True))
-    root = os.path.commonpath([each.sample.path.absolute().parent for each in observations] or [Path.cwd()])
-    return {
-        name: [
-            {
-                "name": case.observation.sample.path.absolute().relative_to(root).as_posix(),
-                "truth": ", ".join(case.observation.sample.labels) or "clean",
-                "verdict": case.observation.result.verdict,
-                "remark": case.remark,
-                "pictures": pictures.get(id(case)),
-            }
-            for case in group
-        ]
-        for name, group in groups.items()
-    }
+    if not task.names_classes:  # its heat maps are all that shows whether it stops a part for the right reason
+        groups["caught"] = cases.with_verdict(outcomes.bad, "fail")
+    answer = "Prediction" if task.shapes and task.names_classes else "Heat map"
+    titled = {name: [{answer: case} for case in group] for name, group in groups.items()}
+    return {"caught": []} | exhibits(titled, MOST_PICTURES, list(evaluation.per_class), observations)

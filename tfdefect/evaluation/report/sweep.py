@@ -7,8 +7,9 @@ import numpy as np
 
 from tfdefect.evaluation.calibration.search import CERTAIN, NOTHING, logit, sigmoid
 from tfdefect.evaluation.calibration.strengths import per_class
-from tfdefect.evaluation.metrics.verdicts import Outcomes
+from tfdefect.evaluation.metrics.verdicts import STOPPED, Outcomes
 from tfdefect.evaluation.text import threshold_text
+from tfdefect.inspection import Result
 
 STEP = 0.1
 """Of the slider, in logits."""
@@ -30,14 +31,18 @@ def sweep(outcomes: Outcomes) -> dict[str, Any]:
     verdicts = np.array([each.result.verdict for each in outcomes.observations], str)
     trusted = np.array([each.trusted for each in outcomes.observations], bool)
     to_fail = _margins(outcomes.images.scores, fail, reach)
-    to_review = _margins(outcomes.images.scores, review, reach)
+    to_review = _margins(outcomes.images.held, review, reach)
     # A review that no score explains, such as the camera check's, stays wherever the slider is.
     to_review[(verdicts == "review") & (~trusted | (to_review < 0))] = np.inf
+    # So does the guard, which has a threshold of its own.
+    to_review[[_guarded(each.result) for each in outcomes.observations]] = np.inf
+    to_fail[np.array([each.result.guard_only for each in outcomes.observations], bool) & (verdicts == "fail")] = np.inf
+    to_review = np.maximum(to_review, to_fail)
     if not outcomes.spec.knows_clean:  # such a classifier never passes a part
         to_review[:] = np.inf
     counts, bars = {}, {}
-    for side, members in ("defective", outcomes.images.defective), ("clean", ~outcomes.images.defective):
-        members = members & (verdicts != "error")
+    for side in "defective", "clean":
+        members = (outcomes.sides == side) & (verdicts != "error")
         failed, held = _reaching(to_fail[members & trusted], shifts), _reaching(to_review[members], shifts)
         counts[side] = {"of": int(members.sum()), "fail": failed.tolist(), "pass": (members.sum() - held).tolist()}
         inside = to_fail[members & trusted].clip(shifts[0], shifts[-1])
@@ -46,7 +51,7 @@ def sweep(outcomes: Outcomes) -> dict[str, Any]:
     if rows := outcomes.defects:
         true, false = rows.scores[rows.defective], rows.scores[~rows.defective]
         defects = {
-            "of": sum(verdict != "error" for _, verdict in outcomes.labelled),
+            "of": sum(each.verdict != "error" for each in outcomes.labelled),
             "missed": (len(true) - _reaching(_margins(true, review, reach), shifts)).tolist(),
             "false": _reaching(_margins(false, fail, reach), shifts).tolist(),
         }
@@ -63,6 +68,10 @@ def sweep(outcomes: Outcomes) -> dict[str, Any]:
         "classes": outcomes.spec.classes,
         "thresholds": [[threshold_text(value) for value in row] for row in moved.tolist()],
     }
+
+
+def _guarded(result: Result) -> bool:
+    return any(effect in STOPPED for effect in result.effects[len(result.known) :])
 
 
 def _margins(scores: np.ndarray, thresholds: np.ndarray, reach: float) -> np.ndarray:

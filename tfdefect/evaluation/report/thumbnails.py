@@ -1,7 +1,7 @@
 """Small pictures of a case, the truth beside the prediction, zoomed in so that a tiny defect can be seen."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from tfdefect.core import drawing, images
 from tfdefect.core.defects import Box, Defect, Mask, class_map
 from tfdefect.core.errors import TfdefectError
+from tfdefect.evaluation.metrics.confusion import class_probabilities
 from tfdefect.evaluation.report.cases import Case
 
 LEAST_VIEW = 96
@@ -21,7 +22,7 @@ CONTEXT = 2.0
 
 class Pictures(NamedTuple):
     truth: str
-    prediction: str
+    answers: list[str]
     """JPEG in base 64."""
     zoom: str
     """Which part of the image they show; empty for all of it."""
@@ -69,6 +70,14 @@ class _Zoom:
                     )
         return placed
 
+    def crop(self, heat: np.ndarray, width: int, height: int) -> np.ndarray:
+        """What the view shows of a map that covers the whole image, in the picture's pixels."""
+        cells = np.divide(heat.shape[1::-1], (width, height))
+        step = cells * (self.width, self.height) / self.size
+        start = cells * (self.left, self.top) + step / 2 - 0.5
+        flags, matrix = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.column_stack([np.diag(step), start])
+        return cv2.warpAffine(heat.astype(np.float32), matrix, self.size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
     def _mask(self, defect: Defect, width: int, height: int) -> Mask | None:
         """When shrinking, any trace counts, so that a thin scratch stays visible."""
         if not defect.mask or not defect.mask.area:
@@ -78,25 +87,26 @@ class _Zoom:
         return Mask.of(solid) if solid.any() else None
 
 
-def draw_case(case: Case, classes: list[str], side: int) -> Pictures | None:
-    """None if the image cannot be read."""
-    sample, findings = case.observation.sample, case.observation.result.findings
+def draw_cases(cases: Sequence[Case], classes: list[str], side: int) -> Pictures | None:
+    """Several answers about one image, all in one view. None if the image cannot be read."""
+    sample = cases[0].observation.sample
     try:
         pixels = images.read_image(sample.path)
     except TfdefectError:
         return None
     height, width = pixels.shape[:2]
-    heat = findings.heat if findings else None
-    view = _Zoom.around(case.focus if heat is None else None, width, height, side)
-    picture = view.resize(pixels[view.window])
+    coarse = all(class_probabilities(case.observation) for case in cases)  # a classifier's map shows little up close
+    view = _Zoom.around(next((case.focus for case in cases if case.focus and not coarse), None), width, height, side)
+    picture, answers = view.resize(pixels[view.window]), []
     truth = drawing.draw_defects(picture, view.place(sample.defects, width, height), classes)
-    if heat is None:
-        prediction = drawing.draw_defects(picture, view.place(case.shown, width, height), classes, scores=True)
-    else:
-        prediction = drawing.draw_heat(picture, heat)
+    for case in cases:
+        ground, findings = picture, case.observation.result.findings
+        if findings and findings.heat is not None:
+            ground = drawing.draw_heat(picture, view.crop(findings.heat, width, height))
+        answers.append(drawing.draw_defects(ground, view.place(case.shown, width, height), classes, scores=True))
     whole = (view.width, view.height) == (width, height)
     zoom = "" if whole else f"{view.width}×{view.height} px at ({view.left}, {view.top}) of {width}×{height}"
-    return Pictures(_jpeg(truth), _jpeg(prediction), zoom)
+    return Pictures(_jpeg(truth), list(map(_jpeg, answers)), zoom)
 
 
 def _jpeg(picture: np.ndarray) -> str:

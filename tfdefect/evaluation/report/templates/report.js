@@ -2,7 +2,7 @@
 const element = (id) => document.getElementById(id);
 const sweep = JSON.parse(element("sweep").textContent);
 const slider = element("slider");
-const share = (count, total) => (total ? `${count} of ${total} (${((100 * count) / total).toFixed(1)}%)` : "unknown");
+const share = (count, total) => (total ? `${count} of ${total} (${((100 * count) / total).toFixed(1)}%)` : "not measured");
 
 function show() {
   const at = Number(slider.value);

@@ -1,0 +1,1 @@
+"""A new model beside an old one, on the same images."""
