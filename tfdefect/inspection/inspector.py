@@ -1,6 +1,6 @@
 """One path from pixels to a verdict, for every task and back end."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -51,9 +51,7 @@ def image_name(image: Image) -> str:
 
 def held(images: Iterable[Image]) -> Iterator[Image]:
     """For reading ahead: a camera's generator may fill the same buffer again as soon as it is resumed."""
-    return (
-        each.copy() if isinstance(each, np.ndarray) and not isinstance(images, Sequence) else each for each in images
-    )
+    return (each.copy() if isinstance(each, np.ndarray) and not isinstance(images, list) else each for each in images)
 
 
 class Inspector:
