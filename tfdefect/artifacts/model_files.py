@@ -25,6 +25,8 @@ def is_url(model: Model) -> bool:
 
 def locate(model: Model) -> tuple[Kind, Path]:
     """What a path holds, and the file or folder that is the model."""
+    if is_url(model):
+        raise TfdefectError(f"{model} is a server, which cannot be changed from here. Give its SavedModel folder.")
     path = Path(model)
     if path.is_file():
         return "tflite", path
@@ -52,18 +54,12 @@ def _spec_file(kind: Kind, folder: Path) -> Path:
 
 
 def read_spec(model: Model) -> Spec:
-    if is_url(model):
-        from tfdefect.inspection.backends.serving import ServingBackend
-
-        return ServingBackend(str(model)).spec
     kind, path = locate(model)
     return unpack_tflite(path)[1] if kind == "tflite" else decode_spec(_spec_file(kind, path).read_bytes(), path)
 
 
 def write_spec(model: Model, spec: Spec) -> None:
     """Replace a model's description, whole or not at all."""
-    if is_url(model):
-        raise TfdefectError(f"{model} is a server, which cannot be changed from here. Give its SavedModel folder.")
     kind, path = locate(model)
     if kind == "tflite":
         write_bytes(path.resolve(), pack_tflite(unpack_tflite(path)[0], spec))

@@ -136,12 +136,10 @@ class Inspector:
         return _Frame(name, fitted, pixels.shape[1], len(pixels), doubts, coloured)
 
     def _find(self, frame: _Frame, outputs: Outputs | None = None) -> Findings:
-        spec, width, height = self._running, frame.width, frame.height
-        views: Iterable[Tile]
+        spec, whole = self._running, (0, 0, frame.width, frame.height)
         if spec.input.tiled:
-            views = run_tiles(self.backend, spec, frame.pixels)
+            views: Iterable[Tile] = run_tiles(self.backend, spec, frame.pixels)
         else:
-            whole = 0, 0, width, height
             views = [Tile(whole, whole, outputs or run_frames(self.backend, spec, [frame.pixels])[0])]
         doubts = dict.fromkeys(frame.doubts)
 
@@ -150,10 +148,8 @@ class Inspector:
                 doubts[WITHHELD] = None
             return view
 
-        findings = TASKS[spec.task].decode(map(watched, views), spec, width, height, self._judge.review)
-        if doubts or frame.coloured:
-            return replace(findings, doubts=(*doubts, *findings.doubts), unknown=frame.coloured + findings.unknown)
-        return findings
+        findings = TASKS[spec.task].decode(map(watched, views), spec, frame.width, frame.height, self._judge.review)
+        return replace(findings, doubts=(*doubts, *findings.doubts), unknown=frame.coloured + findings.unknown)
 
     def _finish(self, frame: _Frame | Result, min_score: float | None, outputs: Outputs | None = None) -> Result:
         if isinstance(frame, Result):

@@ -19,6 +19,7 @@ from tfdefect.inspection.writers.labelme import LabelMe
 from tfdefect.inspection.writers.pictures import Masks, Overlays
 
 Paths = str | Path | Iterable[str | Path]
+WRITERS = {"masks": Masks, "overlays": Overlays, "labelme": LabelMe}
 
 
 def list_images(images: Paths) -> list[Path]:
@@ -49,8 +50,9 @@ def predict_each(
 ) -> Iterator[Result]:
     """With the keywords of `predict`, yield each result once its row and its files are written."""
     paths = list_images(images)
+    folders = {writer: Path(folder) for name, writer in WRITERS.items() if (folder := options.pop(name, None))}
     with table.csv_writer(Path(csv), table.COLUMNS) if csv is not None else nullcontext() as add_row:
-        results = _results(model, paths, **options)
+        results = _results(model, paths, folders, **options)
         for result in track(results, "Inspecting", len(paths)) if progress else results:
             if add_row:
                 add_row(table.row(result))
@@ -58,22 +60,12 @@ def predict_each(
 
 
 def _results(
-    model: Model,
-    paths: list[Path],
-    *,
-    rules: Rules | Path | str | None = None,
-    threads: int | None = None,
-    min_score: float | None = None,
-    masks: Path | str | None = None,
-    overlays: Path | str | None = None,
-    labelme: Path | str | None = None,
+    model: Model, paths: list[Path], folders: dict[Any, Path], min_score: float | None = None, **loading: Any
 ) -> Iterator[Result]:
     try:
-        inspector = load(model, rules, threads)
+        inspector = load(model, **loading)
     except ServerDownError as error:
         return iter([Result(str(path), "error", (str(error),), "") for path in paths])
-    asked = (Masks, masks), (Overlays, overlays), (LabelMe, labelme)
-    folders: dict[Any, Path] = {writer: Path(folder) for writer, folder in asked if folder is not None}
     if not folders:
         return inspector.inspect_all(paths, min_score)
 

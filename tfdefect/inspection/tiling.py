@@ -31,10 +31,8 @@ def run_frames(backend: Backend, spec: Spec, images: Sequence[np.ndarray]) -> li
 def run_tiles(backend: Backend, spec: Spec, pixels: np.ndarray) -> Iterator[Tile]:
     """Every tile's outputs, row by row. Only a few are held at a time."""
     (height, width), size = pixels.shape[:2], spec.input
-    xs, ys = (
-        frames.tile_origins(width, size.width, size.overlap),
-        frames.tile_origins(height, size.height, size.overlap),
-    )
+    xs = frames.tile_origins(width, size.width, size.overlap)
+    ys = frames.tile_origins(height, size.height, size.overlap)
     blocks = (
         (left, top, right, bottom)
         for top, bottom in zip(ys, [*ys[1:], height], strict=True)

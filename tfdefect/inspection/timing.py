@@ -84,7 +84,12 @@ def benchmark(
     loaded = model if isinstance(model, Inspector) else load(model, rules, threads)
     stopwatch = _Stopwatch(loaded.backend)
     inspector = Inspector(loaded.spec, stopwatch, loaded.rules, threads)
-    frames, reading = _read([paths[index] for index in np.random.default_rng(0).permutation(len(paths))[:MOST_IMAGES]])
+    frames, reading = dict[Path, np.ndarray](), []
+    for index in np.random.default_rng(0).permutation(len(paths))[:MOST_IMAGES]:
+        if sum(each.nbytes for each in frames.values()) <= MOST_BYTES:
+            start = time.perf_counter()
+            frames[paths[index]] = read_image(paths[index])
+            reading.append(time.perf_counter() - start)
 
     def run(path: Path) -> tuple[float, float, int]:
         start = time.perf_counter()
@@ -117,14 +122,3 @@ def benchmark(
         runs=len(total),
         threads=inspector.threads,
     )
-
-
-def _read(paths: list[Path]) -> tuple[dict[Path, np.ndarray], list[float]]:
-    frames, times, held = {}, [], 0
-    for path in paths:
-        start = time.perf_counter()
-        frames[path] = read_image(path)
-        times.append(time.perf_counter() - start)
-        if (held := held + frames[path].nbytes) > MOST_BYTES:
-            break
-    return frames, times
