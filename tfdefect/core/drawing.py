@@ -92,11 +92,13 @@ def draw_marks(
     return canvas
 
 
-def draw_heat(pixels: np.ndarray, heat: np.ndarray, max_side: int | None = None) -> np.ndarray:
-    """uint8 RGB, tinted where a coarse map of evidence is high compared with its own peak."""
+def draw_heat(
+    pixels: np.ndarray, heat: np.ndarray, max_side: int | None = None, peak: float | None = None
+) -> np.ndarray:
+    """uint8 RGB, tinted where a coarse map of evidence is high compared with `peak`, or else with its own."""
     canvas = shrink(pixels, max_side)
     level = np.nan_to_num(np.asarray(heat, np.float32).reshape(heat.shape[:2]), posinf=0).clip(min=0)
-    level = cv2.resize(level / max(float(level.max()), 1e-9), canvas.shape[1::-1])
+    level = cv2.resize((level / max(float(peak or level.max()), 1e-9)).clip(max=1), canvas.shape[1::-1])
     colours = cv2.applyColorMap((level * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
     return cv2.blendLinear(cv2.cvtColor(colours, cv2.COLOR_BGR2RGB), canvas, 0.55 * level, 1 - 0.55 * level)
 
