@@ -14,5 +14,7 @@ photo = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert("L" if size["ch
 pixels = np.asarray(photo.resize((size["width"], size["height"]), Image.Resampling.BILINEAR))
 run = Interpreter(sys.argv[1]).get_signature_runner("inspect")
 scores = run(image=pixels.reshape(1, size["height"], size["width"], -1))["scores"][0]
-label, score = spec["classes"][scores.argmax()], scores.sum()
-print(label, score, "pass" if score < spec["thresholds"]["fail"][label] else "fail")
+# Each class is held against its own threshold; the likeliest scores the sum.
+candidates = {label: np.minimum(scores, own).sum() for label, own in zip(spec["classes"], scores, strict=True)}
+failed = any(score >= spec["thresholds"]["fail"][label] for label, score in candidates.items())
+print(spec["classes"][scores.argmax()], scores.sum(), "fail" if failed else "pass")

@@ -15,18 +15,22 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
+from click.testing import CliRunner
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tfdefect_cli.main import main
 from tiny import CLASSIFIER
 
 import tfdefect
 from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Thresholds
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.images import read_image
-from tfdefect.export import proving
-from tfdefect.export.comparison import Trial, shortfall
-from tfdefect.export.conversion import Quantiser, convert
-from tfdefect.inspection import Inspector
+from tfdefect.export import proving, sensitivity
+from tfdefect.export.conversion import convert
+from tfdefect.export.quantising import Quantiser
 from tfdefect.models.backend import load_model
 
+pytestmark = pytest.mark.slow
 EXAMPLE = Path(__file__).parents[2] / "examples" / "litert_only.py"
 
 
@@ -57,9 +61,25 @@ def post(url, body):
         return json.load(answer)
 
 
+def encoded(url, extension, image):
+    content = base64.b64encode(cv2.imencode(extension, image)[1]).decode()
+    return post(url, {"signature_name": "encoded", "instances": [{"b64": content}]})["predictions"][0]["scores"]
+
+
+def refusal(url, extension, image):
+    with pytest.raises(urllib.error.HTTPError) as caught:
+        encoded(url, extension, image)
+    return json.load(caught.value)["error"]
+
+
 def test_export_reports_both_models_and_replaces_nothing(run, int8):
     assert int8.figures["export"].megabytes == int8.path.stat().st_size / 1e6
-    assert all(word in int8.as_text() for word in ("original", "accuracy", " ms", "XNNPACK"))
+    text = int8.as_text()
+    assert all(word in text for word in ("original", "accuracy", " ms", "Good stopped", "Before", "After"))
+    assert "XNNPACK" not in text and text.endswith(int8.conclusion.as_text())
+    before, after = (model_files.read_spec(each).thresholds.fail for each in (run, int8.path))
+    assert int8.thresholds == {label: (before[label], after[label]) for label in before}
+    assert after == pytest.approx(before, abs=0.05)
     with pytest.raises(tfdefect.TfdefectError, match="already exists"):
         tfdefect.export_tflite(run, int8.path)
 
@@ -76,42 +96,54 @@ def test_every_operator_can_be_kept_in_float(run, photo):
     assert np.int8 not in {each["dtype"] for each in tensors}
 
 
-@pytest.mark.parametrize("refusals", [3, 99])
+@pytest.mark.parametrize("refusals", [1, 99])
 def test_sensitive_layers_stay_float_or_nothing_is_written(run, tmp_path, monkeypatch, refusals):
     faults = iter(["loses 9.0 points of accuracy"] * refusals)
     monkeypatch.setattr(proving, "shortfall", lambda *_: next(faults, None))
+    monkeypatch.setattr(sensitivity, "SECTIONS", 3)
     if refusals == 99:
         with pytest.raises(tfdefect.TfdefectError, match=r"loses 9\.0 points.*nothing was written"):
             tfdefect.export_tflite(run, tmp_path)
         assert not list(tmp_path.iterdir())
     else:
-        exported = tfdefect.export_tflite(run, tmp_path)
-        assert "stay in float32" in exported.as_text()
+        exported = tfdefect.export_tflite(run, tmp_path, verbose=True)
+        assert "stay in float32" in exported.as_text() and "XNNPACK" in exported.as_text()
         interpreter = Interpreter(str(exported.path))
         types = {each["index"]: each["dtype"] for each in interpreter.get_tensor_details()}
         convolutions = [each for each in interpreter._get_ops_details() if each["op_name"] == "CONV_2D"]
         assert {types[each["outputs"][0]] for each in convolutions} == {np.int8, np.float32}
 
 
-@pytest.mark.parametrize(("wrong", "fault"), [(0, None), (2, None), (5, "more defective images pass")])
-def test_only_one_or_two_images_are_put_down_to_chance(run, parts, wrong, fault):
-    samples = [each for each in tfdefect.datasets.load_dataset(parts["classes"]).samples if each.defects]
-    spec = model_files.read_spec(run)
+def test_a_calibration_outlives_the_next_export_and_a_runs_is_carried_whole(run, int8, saved, parts, tmp_path):
+    (rules := tmp_path / "rules.toml").write_text("[classes.stain]\nignore = true\n")
+    band = Thresholds({"scratch": 0.8, "stain": 0.7}, {"scratch": 0.3}, 0.01, 0.05, rules={"classes": {}})
+    file, version = Path(shutil.copy(int8.path, tmp_path)), shutil.copytree(saved.path, tmp_path / "served" / "1")
+    run_copy = shutil.copytree(run, tmp_path / "run")
+    for each in file, version:
+        model_files.write_spec(each, model_files.read_spec(each).with_thresholds(band))
 
-    def trial(misses):
-        answers = {
-            read_image(s.path).tobytes(): (i >= misses) * np.eye(2)[spec.classes.index(s.labels[0])]
-            for i, s in enumerate(samples)
-        }
+    def export(run, kind, out, *options):
+        done = CliRunner().invoke(main, list(map(str, ["export", run, "--format", kind, "--out", out, *options])))
+        assert done.exit_code == 0, done.output
+        return done.stdout, model_files.read_spec(out)
 
-        def backend(_, images):
-            return {"scores": np.array([answers[image.tobytes()] for image in images], "f")}
+    text, spec = export(run, "tflite", file, "--force", "--rules", rules, "--max-loss", 100)
+    assert "Kept what" in text and "other rules" in text and spec.rules["classes"]["stain"]["ignore"]
+    assert spec.thresholds == band
+    text, spec = export(run, "savedmodel", version.parent)
+    assert spec.thresholds == band and sorted(each.name for each in version.parent.iterdir()) == ["1", "2"]
+    limited = tfdefect.calibrate(run_copy, parts["classes"], max_overkill=0.3, rules=rules)
+    assert (
+        export(run_copy, "tflite", file, "--force", "--precision", "float32", "--drop-calibration")[1].thresholds
+        == limited
+    )
 
-        backend.stages, backend.batch, backend.workers = ("inspect",), 1, 1
-        return Trial.of(Inspector(spec, backend), samples)
 
-    found = shortfall(trial(0), trial(wrong), 1.0)
-    assert fault in found if fault else found is None
+def test_the_images_may_lie_in_several_folders(run, int8, parts, tmp_path):
+    folders = [
+        shutil.copytree(parts["classes"] / split, tmp_path / name) for split, name in (("train", "a"), ("val", "b"))
+    ]
+    assert tfdefect.export_tflite(run, tmp_path, "float16", data=folders).images == int8.images
 
 
 def test_moved_images_are_needed_only_for_int8(run, parts, tmp_path):
@@ -150,13 +182,14 @@ def test_a_device_evaluates_and_benchmarks_without_tensorflow(int8, run, parts, 
         assert "TensorFlow" in errors and "Traceback" not in errors
 
 
-def test_versions_count_up_and_hold_warm_up_requests(run, saved):
-    assert saved.path.name == "1" and tfdefect.export_savedmodel(run, saved.path.parent).path.name == "2"
-    assert sorted(each.name for each in saved.path.parent.iterdir()) == ["1", "2"]
-    records = [
-        each.numpy() for each in tf.data.TFRecordDataset(saved.path / "assets.extra" / "tf_serving_warmup_requests")
-    ]
-    assert b"serving_default" in records[0] and b"image_bytes" in records[1]
+def test_a_version_holds_warm_up_requests(saved):
+    records = tf.data.TFRecordDataset(saved.path / "assets.extra" / "tf_serving_warmup_requests")
+    requests = [PredictionLog.FromString(each.numpy()).predict_log.request for each in records]
+    assert saved.path.name == "1" and {each.model_spec.signature_name: list(each.inputs) for each in requests} == {
+        "serving_default": ["image"],
+        "encoded": ["image_bytes"],
+        "encoded_inspect": ["image_bytes"],
+    }
     assert "MODEL_NAME=my-line" in saved.as_text() and "curl" in saved.as_text()
 
 
@@ -167,16 +200,12 @@ def test_a_plain_rest_client_gets_scores_and_current_thresholds(saved, parts, ph
     (description,) = post(url, {"signature_name": "describe", "instances": [0]})["predictions"]
     assert json.loads(description)["thresholds"]["fail"] == fitted.fail
 
-    def encoded(extension, image):
-        content = base64.b64encode(cv2.imencode(extension, image)[1]).decode()
-        return post(url, {"signature_name": "encoded", "instances": [{"b64": content}]})["predictions"][0]["scores"]
-
     wanted = post(url, {"inputs": {"image": [pixels.tolist()]}})["outputs"]["scores"][0]
     for extension, image in (".png", pixels), (".bmp", pixels), (".png", pixels.repeat(2, 0).repeat(2, 1).repeat(3, 2)):
-        assert encoded(extension, image) == pytest.approx(wanted, abs=0.02)
-    assert encoded(".jpg", pixels) == pytest.approx(wanted, abs=0.1)
-    with pytest.raises(urllib.error.HTTPError):
-        encoded(".png", np.zeros((900, 900), np.uint8))
+        assert encoded(url, extension, image) == pytest.approx(wanted, abs=0.02)
+    assert encoded(url, ".jpg", pixels) == pytest.approx(wanted, abs=0.1)
+    assert "too large" in refusal(url, ".png", np.zeros((900, 900), np.uint8))
+    assert "takes 8-bit" in refusal(url, ".png", pixels.astype(np.uint16))
 
 
 @pytest.mark.skipif(not shutil.which("tensorflow_model_server"), reason="needs the real TF Serving")
@@ -207,12 +236,15 @@ def test_a_twelve_bit_model_keeps_the_depth_in_every_export(parts, serve, tmp_pa
     data = Path(shutil.copytree(parts["classes"], tmp_path / "deep"))
     for path in data.rglob("*.png"):
         cv2.imwrite(str(path), read_image(path).astype(np.uint16) * 16 + 5)
-    run = tfdefect.train(data, epochs=5, settings=CLASSIFIER, out=tmp_path / "run").run
+    run = tfdefect.train(data, epochs=2, settings=CLASSIFIER, out=tmp_path / "run").run
     file = tfdefect.export_tflite(run, tmp_path, max_loss=100).path
     assert model_files.read_spec(file).input.bits == 12
     assert Interpreter(str(file)).get_input_details()[0]["dtype"] == np.uint16
     wanted = [each.findings.score for each in tfdefect.predict(run, data / "test")]
-    for export, tolerance in (file, 0.05), (serve(tfdefect.export_savedmodel(run, tmp_path / "served").path), 1e-4):
+    url = serve(tfdefect.export_savedmodel(run, tmp_path / "served").path)
+    assert "takes 16-bit" in refusal(url, ".png", np.zeros((64, 64), np.uint8))
+    assert "beyond 12 bits" in refusal(url, ".png", np.full((64, 64), 30000, np.uint16))
+    for export, tolerance in (file, 0.05), (url, 1e-4):
         assert [each.findings.score for each in tfdefect.predict(export, data / "test")] == pytest.approx(
             wanted, abs=tolerance
         )

@@ -111,7 +111,15 @@ def test_good_parts_alone_give_frames_with_marks(parts, tiled):
 def test_a_saved_model_gives_both_stages_and_holds_no_gate(tmp_path):
     model, folder = screened(with_network=True), tmp_path / "模型 [1]"
     thresholds = Thresholds({"scratch": 1.0, "stain": 1.0})
-    spec = Spec(network="fake", task="segment", classes=["scratch", "stain"], input=SIZE, thresholds=thresholds, gate=1)
+    spec = Spec(
+        network="fake",
+        task="segment",
+        classes=["scratch", "stain"],
+        input=SIZE,
+        thresholds=thresholds,
+        gate=1,
+        evidence=True,
+    )
     write_saved_model(model, spec, folder)
     backend = SavedModelBackend(folder)
     whole = {name: each.numpy() for name, each in backend._model.signatures["serving_default"](image=FRAMES).items()}

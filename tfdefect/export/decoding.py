@@ -21,7 +21,7 @@ def decode(content: tf.Tensor, size: Input) -> tf.Tensor:
     checks = [tf.Assert(tf.reduce_all(fits), [f"{wanted}; its height and width are", found])]
     if 8 < size.bits < 16:  # a few highlights are ordinary
         within = tf.reduce_mean(tf.cast(pixels > int(white), tf.float32)) <= 0.01
-        checks.append(tf.Assert(within, [f"Wrong depth: the image has values beyond this model's {size.bits} bits"]))
+        checks.append(tf.Assert(within, [f"Wrong depth: the image has values beyond {size.bits} bits"]))
     with tf.control_dependencies(checks):
         pixels = tf.ensure_shape(tf.cast(pixels, tf.float32), (None, None, 3))
     if size.channels == 1:

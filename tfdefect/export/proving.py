@@ -1,18 +1,23 @@
 """Every export is drafted, loaded as a user would load it, and held to its run before it is written."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tfdefect.artifacts import model_files
+from tfdefect.artifacts.description import Spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.files import atomic
+from tfdefect.datasets.sources import Data
 from tfdefect.evaluation import quality
-from tfdefect.evaluation.calibration.refitting import refit
-from tfdefect.export.comparison import Exported, Trial, shortfall
+from tfdefect.export.comparison import Trial, shortfall
+from tfdefect.export.lineage import calibration_to_keep, stamped
 from tfdefect.export.source import Source, open_source
+from tfdefect.export.summary import Exported, threshold_pairs
 from tfdefect.inspection import Inspector, Rules, load
 from tfdefect.models.backend import KerasBackend
 
@@ -20,16 +25,17 @@ logger = logging.getLogger(__name__)
 SEARCH_SECONDS = 120
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Format:
     precisions: tuple[str, ...]
     """The default first."""
-    target: Callable[[Path | None, str, str], Path]
-    """Where to write, from `out`, the run's name and the precision."""
+    target: Callable[[Path | None, str, str], tuple[Path, Path]]
+    """From `out`, the run's name and the precision: where to write, and the export that this would supersede."""
     drafts: Callable[[Source, str, float, Path], Iterator[list[str]]]
-    """Writes one candidate after another to the path, the fastest first, and yields what there is to say of each."""
-    closing: Callable[[Path], list[str]]
-    """What to say of the finished export."""
+    """Writes one candidate after another to the path, the fastest first, and yields the details of each."""
+    details: Callable[[Path], list[str]] = lambda _: []
+    """Of the finished export, for those who ask."""
+    usage: Callable[[Path], list[str]] = lambda _: []
 
     def export(
         self,
@@ -37,40 +43,66 @@ class Format:
         out: Path | str | None = None,
         precision: str | None = None,
         *,
-        data: Path | str | None = None,
+        data: Data | None = None,
         rules: Rules | Path | str | None = None,
         max_loss: float = 1.0,
         force: bool = False,
+        drop_calibration: bool = False,
+        verbose: bool = False,
     ) -> Exported:
         """Convert a run, and write it only if it loses at most `max_loss` points on the validation images."""
         if (precision := precision or self.precisions[0]) not in self.precisions:
             raise TfdefectError(f"The precision is one of {', '.join(self.precisions)}, not {precision!r}.")
-        path = self.target(Path(out) if out else None, Path(run).resolve().name, precision)
+        path, earlier = self.target(Path(out) if out else None, Path(run).resolve().name, precision)
         if path.exists() and not force:
             raise TfdefectError(f"{path} already exists. Choose another path with --out, or replace it with --force.")
-        source, deadline = open_source(run, data, rules, needs_images=precision == "int8"), None
-        original = Trial.of(Inspector(source.spec, KerasBackend(source.model)), source.validation)
-        fitted_on = source.among(source.spec.thresholds.fitted_on)
-        logger.info("Converting to %s.", precision)
+        source, notes = open_source(run, data, rules, needs_images=precision == "int8"), []
+        spec = source.spec
+        if kept := None if drop_calibration else calibration_to_keep(earlier, spec):
+            spec = replace(spec, seen=kept.seen, guard=kept.guard, rules=kept.rules if rules is None else spec.rules)
+            spec = spec.with_thresholds(kept.thresholds)
+            notes.append(f"Kept what {earlier} was calibrated to{', and its rules' * bool(not rules and kept.rules)}.")
+        reference = original = Trial.of(Inspector(spec, KerasBackend(source.model)), source.validation)
+        if kept:
+            reference = Trial.of(load(earlier).with_spec(spec), source.validation)
+            original = original.carrying(reference)
         with atomic(path) as draft:
-            for notes in self.drafts(source, precision, max_loss, draft):
-                inspector = load(draft)
-                if precision == "int8" and len(fitted_on) >= len(source.spec.thresholds.fitted_on):
-                    inspector = inspector.with_spec(refit(inspector, fitted_on))
-                export = Trial.of(inspector, source.validation)
-                if not (fault := source.validation and shortfall(original, export, max_loss)):
-                    break
-                logger.info("In %s the network %s%s.", precision, fault, " even so" if notes else "")
-                if time.monotonic() > (deadline := deadline or time.monotonic() + SEARCH_SECONDS):
-                    break
-            if fault:
-                raise TfdefectError(
-                    f"In {precision} the network {fault} on the validation images, so nothing was written. "
-                    "Export at a higher --precision, or allow more with --max-loss."
-                )
-            model_files.write_spec(draft, inspector.spec)
+            export, details = self._prove(source, precision, max_loss, draft, reference, original)
+            final = stamped(export.inspector.spec, source.spec, calibrated=bool(kept))
+            model_files.write_spec(draft, final)
+        notes += _rule_notes(final) + (details + self.details(path) if verbose else []) + self.usage(path)
         if not source.validation:
-            return Exported(path, notes=notes + self.closing(path))
+            return Exported(path, threshold_pairs(spec, final), notes)
         figures = {"original": original.figures(source.folder.weights_file), "export": export.figures(path)}
-        metric = quality(export.observations, source.spec)[0]
-        return Exported(path, metric, len(source.validation), figures, notes + self.closing(path))
+        if spec.max_ms and (taken := figures["export"].median_ms) > spec.max_ms:
+            logger.warning("The export takes %.0f ms an image here, and the line allows %g ms.", taken, spec.max_ms)
+        metric, conclusion = quality(export.observations, spec)[0], export.evaluation.conclusion
+        return Exported(path, threshold_pairs(spec, final), notes, metric, len(source.validation), figures, conclusion)
+
+    def _prove(
+        self, source: Source, precision: str, max_loss: float, draft: Path, reference: Trial, original: Trial
+    ) -> tuple[Trial, list[str]]:
+        """The first draft that is as good as `original`, with the thresholds of `reference` carried to its scores."""
+        logger.info("Converting to %s.", precision)
+        deadline = None
+        for details in self.drafts(source, precision, max_loss, draft):
+            export = Trial.of(load(draft).with_spec(reference.inspector.spec), source.validation).carrying(reference)
+            if not (fault := source.validation and shortfall(original, export, max_loss)):
+                return export, details
+            logger.info("In %s the network %s%s.", precision, fault, " even so" if deadline else "")
+            if time.monotonic() > (deadline := deadline or time.monotonic() + SEARCH_SECONDS):
+                break
+        higher = "Export at a higher --precision" if precision != self.precisions[-1] else "Try another --format"
+        raise TfdefectError(
+            f"In {precision} the network {fault} on the validation images, so nothing was written. "
+            f"{higher}, or allow more with --max-loss."
+        )
+
+
+def _rule_notes(spec: Spec) -> list[str]:
+    if spec.thresholds.rules in (None, spec.rules):
+        return []
+    return [
+        "The thresholds were calibrated under other rules than this export holds. "
+        "Give those with --rules, to `export` or to `predict`, or calibrate again."
+    ]

@@ -11,11 +11,12 @@ from tfdefect.export.proving import Format
 from tfdefect.export.source import Source
 
 
-def _next_version(out: Path | None, name: str, precision: str) -> Path:
+def _next_version(out: Path | None, name: str, precision: str) -> tuple[Path, Path]:
     parent = out or SAVED_MODELS / name
     if parent.is_file() or (parent / "saved_model.pb").exists():
         raise TfdefectError(f"{parent} cannot hold numbered versions. Give --out a model's folder, not a version's.")
-    return parent / str(max((int(each.name) for each in parent.glob("*") if each.name.isdecimal()), default=0) + 1)
+    newest = max((each.name for each in parent.glob("*") if each.name.isdecimal()), key=int, default="0")
+    return parent / str(int(newest) + 1), parent / newest
 
 
 def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Iterator[list[str]]:
@@ -39,5 +40,5 @@ def _commands(version: Path) -> list[str]:
     ]
 
 
-FORMAT = Format(("float32",), _next_version, _drafts, _commands)
+FORMAT = Format(("float32",), _next_version, _drafts, usage=_commands)
 export_savedmodel = FORMAT.export

@@ -85,8 +85,8 @@ def _finished(outputs: Tensors, spec: Spec) -> Tensors:
     own = dict(outputs)
     for name in SUMMARIES.keys() & TASKS[spec.task].outputs:
         outputs |= SUMMARIES[name](own, spec.input)
-    if "evidence" in own:  # the gate then scores the image, and the network only ranks what it found there
+    if spec.evidence:  # the gate then scores the image, and the network only ranks what it found there
         ranks = outputs["scores"] + 1e-9
         outputs["scores"] = ranks / tf.reduce_max(ranks, 1, keepdims=True) * own["defective"]
-        outputs |= {"network_scores": own["scores"]} if "scores" in own else {}
+        outputs |= {"network_scores": own["scores"]} if "scores" in TASKS[spec.task].outputs else {}
     return outputs

@@ -15,6 +15,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import require_tensorflow
 from tfdefect.datasets import load_dataset
 from tfdefect.datasets.sample import Sample
+from tfdefect.datasets.sources import Data, data_paths
 from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
 from tfdefect.models.backend import load_model
@@ -56,9 +57,7 @@ class Source:
         return self.among(self.spec.seen.trained) or [sample for sample in self.samples if sample.split == "train"]
 
 
-def open_source(
-    run: Path | str, data: Path | str | None, rules: Rules | Path | str | None, needs_images: bool
-) -> Source:
+def open_source(run: Path | str, data: Data | None, rules: Rules | Path | str | None, needs_images: bool) -> Source:
     require_tensorflow("Exporting")
     folder = RunFolder(run)
     spec, recipe = folder.spec(), stored_recipe(folder)
@@ -66,17 +65,18 @@ def open_source(
         rules = rules if isinstance(rules, Rules) else read_rules(rules)
         rules.check(spec)
         spec = msgspec.structs.replace(spec, rules=rules.stored())
-    source, path = Source(folder, recipe, spec, []), Path(data or folder.origin().data)
-    if not data and not path.exists():
-        moved = f"The run's images are no longer at {path}; give their new place with --data."
+    source, paths = Source(folder, recipe, spec, []), data_paths(data or folder.origin().data)
+    if not data and (gone := [path for path in paths if not path.exists()]):
+        moved = f"The run's images are no longer at {gone[0]}; give the place of each of its folders with --data."
         if needs_images:
             raise TfdefectError(f"{moved} This precision needs them.")
         logger.warning("%s Without them the export is not scored.", moved)
         return source
-    source = dataclasses.replace(source, samples=load_dataset(path, recipe.data, recipe.seed).samples)
+    source = dataclasses.replace(source, samples=load_dataset(paths, recipe.data, recipe.seed).samples)
+    place = ", ".join(map(str, paths))
     known = [sample for sample in source.training if sample.defects and set(sample.labels) <= set(spec.classes)]
     if not (source.validation and source.training):
-        raise TfdefectError(f"{path} lacks validation images or training images.")
+        raise TfdefectError(f"{place} lacks validation images or training images.")
     if TASKS[spec.task].names_classes and not known:
-        raise TfdefectError(f"{path} lacks training images with this model's defects.")
+        raise TfdefectError(f"{place} lacks training images with this model's defects.")
     return source

@@ -12,8 +12,9 @@ from tfdefect.export.source import Source
 CALIBRATION_FRAMES, PROBE_FRAMES = 96, 24
 
 
-def _file(out: Path | None, name: str, precision: str) -> Path:
-    return out if out and not out.is_dir() else (out or SAVED_MODELS) / f"{name}-{precision}.tflite"
+def _file(out: Path | None, name: str, precision: str) -> tuple[Path, Path]:
+    path = out if out and not out.is_dir() else (out or SAVED_MODELS) / f"{name}-{precision}.tflite"
+    return path, path
 
 
 def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Iterator[list[str]]:
@@ -41,5 +42,5 @@ def _slow_operators(file: Path) -> list[str]:
     return [f"Operators outside the XNNPACK delegate: {', '.join(f'{name} ×{n}' for name, n in counts) or 'none'}."]
 
 
-FORMAT = Format(("int8", "float16", "float32"), _file, _drafts, _slow_operators)
+FORMAT = Format(("int8", "float16", "float32"), _file, _drafts, details=_slow_operators)
 export_tflite = FORMAT.export

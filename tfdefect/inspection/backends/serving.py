@@ -13,7 +13,6 @@ import numpy as np
 from tfdefect.artifacts.description import decode_spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.inspection.backends.rest import Client, NotServedError
-from tfdefect.inspection.backends.rest import ServerDownError as ServerDownError
 from tfdefect.inspection.backends.signatures import stage_outputs, stage_signatures
 
 logger = logging.getLogger(__name__)

@@ -16,5 +16,5 @@ def stage_outputs(outputs: dict[str, np.ndarray], signature: str, spec: Spec) ->
     """A cascade of format version 1 has its gate in the graph, and gives pure background where that skips a tile."""
     if signature == "serving_default" and spec.gate is not None:
         found = outputs["probabilities"][..., 1:].any((1, 2, 3))
-        return outputs | {"withheld": (~found)[:, None].astype(np.float32)}
+        return outputs | {"withheld": np.array(~found, np.float32).reshape(-1, 1)}
     return outputs
