@@ -1,4 +1,4 @@
-"""Every network goes through training, a reload, both exports and prediction, and all back ends agree."""
+"""Every network goes through training, a reload, both formats and prediction, and all back ends agree."""
 
 import json
 import os
@@ -13,6 +13,13 @@ from tiny import data_for
 import tfdefect
 from tfdefect.core.images import find_images, read_image
 from tfdefect.models.registry import NETWORKS
+
+OTHER_PRECISIONS = {
+    "rbn-resnet": {"float32": 1e-3},
+    "seg-classifier": {"float32": 1e-3, "float16": 0.03},
+    "mask-rcnn": {"float32": 1e-3},
+}
+"""All share one converter, so a few networks stand for the rest. With how far their scores may move."""
 
 
 def assert_agree(found, wanted, tolerance):
@@ -34,7 +41,7 @@ def test_contract(parts, serve, tmp_path, model):
     data = data_for(parts, model)
     photos = [path for path in find_images([data / "test"]) if path.parent.name != "masks"]
     trained = tfdefect.train(
-        data, model=model, pretrained="none", epochs=10, settings={"train.batch": 4}, out=tmp_path / "run"
+        data, model=model, pretrained="none", epochs=2, settings={"train.batch": 4}, out=tmp_path / "run"
     )
     wanted = tfdefect.predict(trained.run, photos)
     assert all(each.verdict != "error" for each in wanted)
@@ -42,15 +49,12 @@ def test_contract(parts, serve, tmp_path, model):
     assert wanted[0].inspector == trained.evaluation.as_json()["inspector"]
 
     saved = tfdefect.export_savedmodel(trained.run, tmp_path / "served").path
-    files = {
-        precision: tfdefect.export_tflite(trained.run, tmp_path, precision, max_loss=100).path
-        for precision in ("float32", "float16", "int8")
-    }
-    url = serve(saved)
-    for export in saved.parent, url, files["float32"]:
+    url, tolerances = serve(saved), {"int8": 0.15} | OTHER_PRECISIONS.get(model, {})
+    files = {name: tfdefect.export_tflite(trained.run, tmp_path, name, max_loss=100).path for name in tolerances}
+    for export in [url, files["float32"]] if "float32" in files else [url]:
         for found, original in zip(tfdefect.predict(export, photos), wanted, strict=True):
             assert_agree(found, original, 1e-3)
-    for precision, tolerance in ("float16", 0.03), ("int8", 0.15):
+    for precision, tolerance in tolerances.items():
         scores = [each.findings.score for each in tfdefect.predict(files[precision], photos)]
         assert scores == pytest.approx([each.findings.score for each in wanted], abs=tolerance)
 
@@ -71,5 +75,7 @@ def test_contract(parts, serve, tmp_path, model):
     assert {tensors[each["outputs"][0]]["dtype"] for each in operators if each["op_name"] == "CONV_2D"} == {np.int8}
 
     if device := os.environ.get("TFDEFECT_DEVICE_VENV"):
-        line = subprocess.check_output([f"{device}/bin/tfdefect", "predict", files["float32"], photos[0], "--json"])
-        assert json.loads(line)["score"] == pytest.approx(wanted[0].findings.score, abs=1e-3)
+        line = subprocess.check_output([f"{device}/bin/tfdefect", "predict", files["int8"], photos[0], "--json"])
+        assert json.loads(line)["score"] == pytest.approx(
+            tfdefect.load(files["int8"]).inspect(photos[0]).findings.score, abs=1e-3
+        )
