@@ -1,0 +1,1 @@
+"""Every verdict, in SQLite, and the images that are worth keeping."""
