@@ -6,7 +6,8 @@ import pytest
 from made_data import load, photos, problems_of, save, texture, voc, write
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import duplicates, load_dataset
+from tfdefect.datasets import load_dataset
+from tfdefect.datasets.splitting import duplicates
 
 
 def splits_of(dataset):

@@ -9,14 +9,14 @@ import numpy as np
 from tfdefect.core import heights, images
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import unlabelled
-from tfdefect.datasets.duplicates import fingerprint
-from tfdefect.datasets.folder_classes import FolderClasses
 from tfdefect.datasets.formats import FORMATS
 from tfdefect.datasets.formats.folders import class_from_name
+from tfdefect.datasets.labels.shapes import Labels
+from tfdefect.datasets.layout.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log, in_threads
 from tfdefect.datasets.sample import Sample, Split
-from tfdefect.datasets.shapes import Labels
-from tfdefect.datasets.splits import listed_splits
+from tfdefect.datasets.splitting.duplicates import fingerprint
+from tfdefect.datasets.splitting.splits import listed_splits
 from tfdefect.datasets.tree import Tree
 
 

@@ -1,9 +1,7 @@
 """What a format's reader hands over, and the problems that it meets on the way."""
 
 import json
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,8 +10,9 @@ from typing import TypeVar
 
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.progress import track
+from tfdefect.core.threads import batched, cores, ordered_map
+from tfdefect.datasets.labels.shapes import LabelError, Labels
 from tfdefect.datasets.sample import Split
-from tfdefect.datasets.shapes import LabelError, Labels
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -86,14 +85,6 @@ def mentions(path: Path, *texts: str) -> bool:
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], title: str) -> list[R]:
     """Map in order. Items go in batches, since a task for each would cost more than a small image does."""
-    size = max(1, min(32, len(items) // 32))
-
-    def batch(start: int) -> Iterable[R]:
-        return [work(item) for item in items[start : start + size]]
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pool = ThreadPoolExecutor(min(cores, 8))
-    try:
-        return list(track(chain.from_iterable(pool.map(batch, range(0, len(items), size))), title, len(items)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    batches = batched(items, max(1, min(32, len(items) // 32)))
+    done = ordered_map(lambda batch: list(map(work, batch)), batches, min(cores(), 8))
+    return list(track(chain.from_iterable(done), title, len(items)))

@@ -12,7 +12,7 @@ from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.reading import Problem
 from tfdefect.datasets.sample import Dataset, Sample
 from tfdefect.datasets.sources import Data
-from tfdefect.datasets.splits import ORDER
+from tfdefect.datasets.splitting.splits import ORDER
 from tfdefect.datasets.survey import survey
 
 

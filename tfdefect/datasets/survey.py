@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.datasets import memory
-from tfdefect.datasets.classes import settle_classes, settle_kinds
-from tfdefect.datasets.duplicates import near_duplicates
 from tfdefect.datasets.folder import Folder, read_folder
+from tfdefect.datasets.labels.classes import settle_classes, settle_kinds
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Log, Problem
 from tfdefect.datasets.sample import Dataset, LabelKind, Sample, Split
 from tfdefect.datasets.sources import Data, open_trees
-from tfdefect.datasets.splits import ORDER, Splitter
+from tfdefect.datasets.splitting.duplicates import near_duplicates
+from tfdefect.datasets.splitting.splits import ORDER, Splitter
 
 
 @dataclass(frozen=True)

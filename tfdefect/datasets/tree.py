@@ -11,8 +11,8 @@ from pathlib import Path
 from tfdefect.core import images
 from tfdefect.core.decoding import KINDS
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import names
-from tfdefect.datasets.mask_files import find_masks
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.mask_files import find_masks
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.sample import Split
 

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import names
-from tfdefect.datasets.file_names import series
-from tfdefect.datasets.folder_classes import FolderClasses
 from tfdefect.datasets.formats.folders import class_from_name
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.file_names import series
+from tfdefect.datasets.layout.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.tree import Tree
 

@@ -7,13 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tfdefect.core.defects import Mask, union
-from tfdefect.datasets import names
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.datasets.labels.shapes import LabelError, Labels
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
 
 
@@ -76,23 +74,11 @@ def _draw(image: dict[str, Any], annotations: list[dict[str, Any]], classes: dic
 
 
 def _run_lengths(shape: dict[str, Any], labels: Labels) -> Mask:
-    """Decoded here, since the COCO library trusts the counts and returns stray memory if they fall short."""
+    from faster_coco_eval.core import mask as coco
+
     labels.expect_size(*shape["size"][::-1])
-    counts = np.array(_unpack(shape["counts"]) if isinstance(shape["counts"], str) else shape["counts"], np.int64)
-    size = labels.width * labels.height
-    if counts.min() < 0 or counts.max() > size or counts.sum() != size:
-        raise LabelError("has a run-length mask whose counts do not add up to the image's size.")
-    return Mask.of(np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(labels.width, labels.height).T)
-
-
-def _unpack(text: str) -> list[int]:
-    """Each count is signed, five bits to a character, and from the fourth on relative to the last but one."""
-    counts: list[int] = []
-    value = shift = 0
-    for code in (byte - 48 for byte in text.encode()):
-        value, shift = value | (code & 31) << shift, min(shift + 5, 60)
-        if not code & 32:
-            value -= (code & 16) << (shift - 4)
-            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
-            value = shift = 0
-    return counts
+    try:
+        packed = shape if isinstance(shape["counts"], str) else coco.frPyObjects(shape, labels.height, labels.width)
+        return Mask.of(coco.decode(packed | {"size": [labels.height, labels.width]}))
+    except (ValueError, RuntimeError) as error:
+        raise LabelError("has a run-length mask whose counts do not add up to the image's size.") from error

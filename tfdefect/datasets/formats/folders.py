@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tfdefect.datasets import names
-from tfdefect.datasets.file_names import classes_in_names
-from tfdefect.datasets.folder_classes import FolderClasses
+from tfdefect.datasets.labels.shapes import Labels
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.file_names import classes_in_names
+from tfdefect.datasets.layout.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log
-from tfdefect.datasets.shapes import Labels
 from tfdefect.datasets.tree import Tree
 
 

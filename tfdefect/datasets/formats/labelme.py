@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tfdefect.core.defects import Mask, union
-from tfdefect.datasets import names
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.datasets.labels.shapes import LabelError, Labels, filled
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.shapes import LabelError, Labels, filled
 from tfdefect.datasets.tree import Tree
 
 IGNORE = "__ignore__"

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from tfdefect.core.defects import union
-from tfdefect.datasets import names
-from tfdefect.datasets.class_lists import read_class_list
-from tfdefect.datasets.folder_classes import FolderClasses
-from tfdefect.datasets.mask_files import without_affix
-from tfdefect.datasets.mask_values import WHITE, MaskFile, read_mask
+from tfdefect.datasets.labels.mask_values import WHITE, MaskFile, read_mask
+from tfdefect.datasets.labels.shapes import Labels, regions
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.class_lists import read_class_list
+from tfdefect.datasets.layout.folder_classes import FolderClasses
+from tfdefect.datasets.layout.mask_files import without_affix
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.options import DataOptions
-from tfdefect.datasets.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, in_threads, read_text
-from tfdefect.datasets.shapes import Labels, regions
 from tfdefect.datasets.tree import Tree
 
 DEFAULT_CLASS = "defect"

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from tfdefect.core.images import SUFFIXES
-from tfdefect.datasets import names
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.datasets.labels.shapes import LabelError, Labels
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.sample import Split
-from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
 
 Row = dict[str, str]

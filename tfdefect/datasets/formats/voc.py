@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.datasets.labels.shapes import LabelError, Labels
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
 
 

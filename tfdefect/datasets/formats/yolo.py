@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tfdefect.datasets import names
-from tfdefect.datasets.class_lists import read_class_list
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.datasets.labels.shapes import LabelError, Labels
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.class_lists import read_class_list
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.sample import Split
-from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
 
 

@@ -1,12 +1,13 @@
 """Honouring the splits that a data set has, drawing those it lacks, and keeping them from leaking."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfdefect.datasets import names
-from tfdefect.datasets.pairing import Matcher
+from tfdefect.core import geometry
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Log, read_text
 from tfdefect.datasets.sample import Sample, Split
 from tfdefect.datasets.tree import Tree
@@ -128,21 +129,10 @@ def _listed(splits: Iterable[Split]) -> str:
 
 def _groups(members: Iterable[int], pairs: list[tuple[int, int]]) -> list[list[int]]:
     """The sets of members that the pairs connect."""
-    leaders = {member: member for member in members}
-
-    def leader(member: int) -> int:
-        while leaders[member] != member:
-            leaders[member] = leaders[leaders[member]]
-            member = leaders[member]
-        return member
-
-    for first, second in pairs:
-        if first in leaders and second in leaders:
-            leaders[leader(second)] = leader(first)
-    groups = defaultdict(list)
-    for member in leaders:
-        groups[leader(member)].append(member)
-    return list(groups.values())
+    listed = list(members)
+    places = {member: at for at, member in enumerate(listed)}
+    links = [(places[first], places[second]) for first, second in pairs if first in places and second in places]
+    return [[listed[at] for at in group] for group in geometry.groups(len(listed), links)]
 
 
 def _keep_parts_whole(splits: dict[int, Split], parts: list[list[int]]) -> int:

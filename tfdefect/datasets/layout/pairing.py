@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from tfdefect.core.images import SUFFIXES
-from tfdefect.datasets import names
-from tfdefect.datasets.mask_files import without_affix
+from tfdefect.datasets.labels.shapes import LabelError, Labels
+from tfdefect.datasets.layout import names
+from tfdefect.datasets.layout.mask_files import without_affix
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.sample import Split
-from tfdefect.datasets.shapes import LabelError, Labels
 from tfdefect.datasets.tree import Tree
 
 _PHOTO_AFFIX = re.compile(r"^(image|img)[_\-. ]|[_\-. ](image|img)$")

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import get_args
 
 from tfdefect.core.defects import Defect
-from tfdefect.datasets import names
+from tfdefect.datasets.labels.shapes import filled
+from tfdefect.datasets.layout import names
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Log
 from tfdefect.datasets.sample import LabelKind, Sample
-from tfdefect.datasets.shapes import filled
 
 
 def settle_classes(samples: list[Sample], options: DataOptions, folders: set[str], log: Log) -> list[Sample]:

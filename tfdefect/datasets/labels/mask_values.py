@@ -8,7 +8,7 @@ import numpy as np
 
 from tfdefect.core import images
 from tfdefect.core.defects import Mask
-from tfdefect.datasets.shapes import LabelError
+from tfdefect.datasets.labels.shapes import LabelError
 
 WHITE = 255
 LARGEST_INDEX = 32

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import read_image
-from tfdefect.datasets import names
+from tfdefect.datasets.layout import names
 
 _WORD = f"(?:{names.MASK_WORD.pattern}|ground_truth)"
 _AFFIX = re.compile(rf"[_\-. ]{_WORD}(?:[_\-]?\d{{1,2}})?(?=$| \()|^{_WORD}[_\-. ]")

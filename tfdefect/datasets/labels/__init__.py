@@ -1,0 +1,1 @@
+"""From shapes, masks and class names to defects, alike for every format."""

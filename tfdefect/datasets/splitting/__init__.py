@@ -1,0 +1,1 @@
+"""Splits, and the copies that could leak between them."""
