@@ -69,13 +69,13 @@ def test_compact_observations_give_the_same_figures(data, monkeypatch):
     class Squares(Contrast):
         def __call__(self, stage, images):
             one = {"boxes": [[8.0, 8, 40, 40], [20, 20, 60, 60]], "scores": [0.9, 0.2], "classes": [0, 1]}
-            one["masks"] = np.ones((2, 4, 4))
+            one |= {"masks": np.ones((2, 4, 4)), "novelty": np.eye(16)[..., None]}
             return {name: np.array([value] * len(images)) for name, value in one.items()}
 
-    inspector = Inspector(make_spec("instances"), Squares())
+    inspector = Inspector(make_spec("instances", guard=0.5), Squares())
     whole = evaluate(inspector, data["instances"]).as_json()
     monkeypatch.setattr("tfdefect.evaluation.observation.MANY_IMAGES", 0)
-    assert evaluate(inspector, data["instances"]).as_json() == whole
+    assert evaluate(inspector, data["instances"]).as_json() | {"date": whole["date"]} == whole
     assert whole["errors"] == 0 and whole["pixel_recall"] > 0
 
 

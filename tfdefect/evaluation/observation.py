@@ -1,7 +1,7 @@
 """A labelled image beside what the inspector made of it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from tfdefect.core.defects import Defect, Mask
 from tfdefect.core.progress import track
@@ -48,14 +48,12 @@ def observe(inspector: Inspector, samples: Sequence[Sample]) -> list[Observation
 
 def _compact(result: Result) -> Result:
     """Replace masks that are made on demand, each of which holds on to a map of floats, with their few bytes."""
-    if result.findings is None or all(type(each.mask) in (Mask, type(None)) for each in result.findings.defects):
-        return result
-    plain = {
-        id(each): replace(each, mask=each.mask and Mask(*(getattr(each.mask, name) for name in Mask.__slots__)))
-        for each in result.findings.defects
-    }
-    findings = replace(result.findings, defects=tuple(plain.values()))
-    return replace(result, defects=tuple(plain[id(each)] for each in result.defects), findings=findings)
+
+    def plain(defects: tuple[Defect, ...]) -> tuple[Defect, ...]:
+        return tuple(replace(each, mask=each.mask and Mask(*astuple(each.mask))) for each in defects)
+
+    findings = result.findings and replace(result.findings, defects=plain(result.findings.defects))
+    return replace(result, defects=plain(result.defects), findings=findings)
 
 
 def all_classes(observations: Sequence[Observation], known: Sequence[str]) -> list[str]:

@@ -136,8 +136,8 @@ class Outcomes:
     def _judge_defects(self, image: Observation) -> Rows:
         rows, sample = defect_rows([image] * image.trusted, self.spec.classes, self.rules), image.sample
         # A labelled defect that the rules accept need not be found, and a detection that lies on it is not false.
-        wanted = np.logical_not(tolerated(sample, self.rules))
-        kept = ~rows.defective
+        wanted = [not accepted for accepted in tolerated(sample, self.rules)]
+        kept = np.ones_like(rows.defective)
         kept[rows.defective] = wanted if image.trusted else []
         rows, defects = Rows(*(column[kept] for column in rows)), list(compress(sample.defects, wanted))
         reached = [(rows.scores >= thresholds).any(1) for thresholds in per_class(self.spec)]
