@@ -13,7 +13,7 @@ from tfdefect.artifacts.description import Seen, encode_spec
 from tfdefect.artifacts.model_files import read_spec, write_spec
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.files import SPEC_FILE
-from tfdefect.datasets import load_dataset
+from tfdefect.datasets import DataOptions, load_dataset
 from tfdefect.evaluation import calibrate, evaluate
 from tfdefect.inspection import Inspector
 from tfdefect.synthetic import write_dataset
@@ -107,6 +107,24 @@ def test_data_without_splits_goes_by_what_the_model_saw(model, data, tmp_path):
     calibrate(model, photos)
     assert len(read_spec(model).seen.tuned) == 21
     assert evaluate(model, photos).as_json()["optimistic"]
+
+
+def test_several_folders_are_scored_together_against_stated_limits(model, data, tmp_path):
+    folders = [
+        shutil.copytree(data["classes"] / split, tmp_path / name) for split, name in (("val", "a"), ("test", "b"))
+    ]
+    figures = json.loads(run("evaluate", model, *folders, "--max-escape", "2%", "--json").stdout)
+    assert (figures["images"], figures["conclusion"]["fitness"]) == (18, "not fit")
+    assert [(each["limit"], each["assumed"]) for each in figures["conclusion"]["limits"]] == [
+        (0.02, False),
+        (0.1, True),
+    ]
+
+
+def test_the_training_folder_is_read_with_the_options_of_training(data):
+    reading = load_dataset(data["masks"], DataOptions(group_by=r"(\d+)\d$", drop=["pit"])).reading
+    evaluation = evaluate(Inspector(make_spec(reading=reading), Contrast()), data["masks"], "all")
+    assert evaluation.verdicts.stopped.parts == 6 and not evaluation.per_class["pit"].escapes.of
 
 
 def test_the_classes_are_read_as_in_training(data):

@@ -1,19 +1,22 @@
+import base64
 import json
 import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from urllib.parse import unquote
 
+import cv2
 import numpy as np
 import pytest
 from evaluation_helpers import SIDE, block, make_spec, observed, random_observations, scored
 
 from tfdefect.artifacts.description import Thresholds
-from tfdefect.core.defects import Defect
+from tfdefect.core.defects import UNKNOWN, Defect
 from tfdefect.core.images import write_image
 from tfdefect.evaluation import summarise, write_report
-from tfdefect.evaluation.report.cases import escapes, suspects
+from tfdefect.evaluation.report.cases import Case, escapes, suspects, with_verdict
 from tfdefect.evaluation.report.charts import precision_recall, recall_by_size
 from tfdefect.evaluation.report.sweep import sweep
 from tfdefect.evaluation.report.thumbnails import draw_cases
@@ -21,7 +24,7 @@ from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 
 HOSTILE = "</script><img src=x onerror=\"document.title='broken'\">划痕"
 DRIVER = """<script>
-const read = () => ["escapes", "overkill"].map((name) => element("now-" + name).textContent);
+const read = () => ["escapes", "stopped"].map((name) => element("now-" + name).textContent);
 const seen = [read()];
 for (const value of [slider.min, slider.max]) {
   slider.value = value;
@@ -52,8 +55,7 @@ def test_the_slider_starts_at_the_deployed_counts(seed, rules):
     observations += scored(spec, [0.9, 0.1], [0.9, None], doubts=["dark"]) + scored(spec, [1], [1], error=True)
     evaluation = summarise(observations, spec, rules)
     counts = sweep(evaluation.outcomes)
-    for side in "defective", "clean":
-        tally = evaluation.outcomes.tallies[side]
+    for side, tally in evaluation.outcomes.tallies.items():
         assert [counts[side][verdict][counts["start"]] for verdict in ("pass", "fail")] == [
             tally["pass"],
             tally["fail"],
@@ -106,17 +108,44 @@ def test_a_tiny_defect_in_a_long_scan_is_zoomed_in_on(tmp_path):
     assert pictures.truth != pictures.answers[0]
 
 
-@pytest.mark.parametrize("task", ["classify", "segment", "detect", "instances"])
+@pytest.mark.parametrize("task", ["classify", "segment", "detect", "instances", "anomaly"])
 def test_the_page_is_self_contained(task, image, tmp_path):
     spec = make_spec(task)
     observations = random_observations(spec, 0, 12, name=image) + scored(spec, [0.1], [0.9], name=image)
     if task == "classify":
         observations = [observed(spec, [Defect("pit")], scores={"pit": 0.1, "scratch": 0.1}, name=image)]
+    if task == "anomaly":
+        spec = make_spec(task, [UNKNOWN])
+        observations = [observed(spec, [Defect("cut")], [block(UNKNOWN)], name=image)]
     write_report(tmp_path / "report.html", summarise(observations, spec))
     page = (tmp_path / "report.html").read_text()
     assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"#", "data:"}
-    assert ("Heat map" in page) == (task == "classify")
+    assert ("Heat map" in page) == (task in ("classify", "anomaly"))
+    assert ("Confusion" in page) == (task != "anomaly")
     assert "a&amp;b {{ 1 }}.png" in page
+
+
+def test_the_page_starts_with_its_date_and_conclusion_and_draws_the_guards_regions(image, tmp_path):
+    spec = make_spec(guard=0.5, thresholds=Thresholds({"pit": 0.5, "scratch": 0.5}, notes=["cannot show 1%"]))
+    odd = observed(spec, unknown=[block(UNKNOWN, score=0.9)], name=image)
+    evaluation = summarise([odd, *scored(spec, [0.1] * 9, [], name=image)], spec)
+    write_report(tmp_path / "report.html", evaluation)
+    top = (tmp_path / "report.html").read_text().partition('<section id="threshold">')[0]
+    assert f"{evaluation.date:%Y-%m-%d}" in top and "cannot show" not in top
+    assert top.index("Not fit for the assumed limits.") < top.index("Stopped by guard alone")
+    pictures = draw_cases(with_verdict([odd], "review"), spec.classes, 224)
+    assert pictures.truth != pictures.answers[0]
+
+
+def test_a_zoomed_heat_map_lies_on_its_region(tmp_path):
+    write_image(tmp_path / "wide.png", np.zeros((200, 2000), np.uint8))
+    heat = np.zeros((20, 200), np.float32)
+    heat[5, 150] = 1
+    sample = observed(make_spec("anomaly", [UNKNOWN]), name=tmp_path / "wide.png")
+    sample = replace(sample, result=replace(sample.result, findings=replace(sample.result.findings, heat=heat)))
+    (answer,) = draw_cases([Case(sample, "", (1500, 50, 1510, 60), ())], [], 96).answers
+    rows, columns = np.nonzero(cv2.imdecode(np.frombuffer(base64.b64decode(answer), np.uint8), 0) > 40)
+    assert (rows.mean(), columns.mean()) == pytest.approx((47.5, 47.5), abs=1)
 
 
 def test_every_mistake_is_listed_when_there_are_too_many_to_draw(image, tmp_path, monkeypatch):

@@ -14,7 +14,10 @@ from tfdefect.tasks import TASKS
 
 NEXT_TO_NOTHING = 0.02
 """A headline score below this means that training failed."""
+STRONG_MS = 300
 FEW_EXAMPLES = 20
+LEAST_ESCAPES = 3
+"""Fewer of one class are no pattern."""
 MANY_ERRORS = 0.05
 NEAR = 0.75
 """A rate nearer to its limit than this share of it would take more images than anyone has."""
@@ -102,11 +105,11 @@ def _threshold_or_training(figures: Figures, limits: Sequence[Limit]) -> Iterato
     cause = f"one that holds escapes to {escapes.share} stops {stops:,} of {strictest.measured.of:,} good images"
     if threshold < 0:
         cause = f"nothing is found in {counted(int((bad < 0).sum()), 'defective image')}"
-    cure = "Train with a stronger encoder (--max-ms 300, if the line has the time)"
-    if TASKS[outcomes.spec.task].names_classes:
-        yield f"No threshold meets the limits: {cause}. {cure} and more --minutes."
-    else:
-        yield f"No threshold meets the limits: {cause}. {cure}, or add labelled defects with `tfdefect train --from`."
+    milliseconds = max(STRONG_MS, 2 * (outcomes.spec.max_ms or 0))
+    cure = f"Train with a stronger encoder (--max-ms {milliseconds:g}, if the line has the time)"
+    learns = TASKS[outcomes.spec.task].names_classes
+    cure += " and more --minutes" if learns else ", or add labelled defects with `tfdefect train --from`"
+    yield f"On these images no threshold meets the limits: {cause}. {cure}."
 
 
 def _weak_class(figures: Figures, trained_on: Sequence[Sample]) -> Iterator[str]:
@@ -116,7 +119,8 @@ def _weak_class(figures: Figures, trained_on: Sequence[Sample]) -> Iterator[str]
     label, whole = max(known, key=lambda label: known[label].count), figures.verdicts.escapes
     examples, own = sum(label in sample.labels for sample in trained_on), known[label]
     few = 0 < examples < FEW_EXAMPLES
-    if few or (2 * own.count >= whole.count and (own.rate or 0) > (whole.rate or 0)):
+    stands_out = own.count >= max(whole.count / 2, LEAST_ESCAPES) and (own.rate or 0) > (whole.rate or 0)
+    if few or stands_out:
         basis = f", and it was trained on only {counted(examples, 'image')} of it" if few else ""
         yield f"Label more examples of {label}: it is in {own.count:,} of {counted(whole.count, 'escape')}{basis}."
 

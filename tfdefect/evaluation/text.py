@@ -42,7 +42,7 @@ def headline(figures: Figures) -> list[tuple[str, Rate, str, str]]:
     lines = [
         ("Escapes", verdicts.escapes, "defective images passed", "defective"),
         ("Overkill", verdicts.overkill, "clean images failed", "clean"),
-        ("Good parts stopped", verdicts.stopped, "good images failed or in review", "clean"),
+        ("Good parts stopped", verdicts.stopped, "good images in fail or review", "clean"),
     ]
     if guard := figures.guard:
         lines.append(("Caught by guard alone", guard.defective, "defective images", "defective"))
@@ -68,11 +68,18 @@ def tolerated(figures: Figures) -> str:
     )
 
 
+def auroc(figures: Figures) -> str:
+    value = figures.scores.overall["image_auroc"]
+    return "not measured" if value is None else f"{value:.3f}"
+
+
 def overall(figures: Figures) -> dict[str, str]:
+    """Empty for a model that names no classes, whose one score leads the verdicts."""
+    if (confusion := figures.scores.confusion) is None:
+        return {}
     values = figures.scores.overall
     scores = {name: f"{values[key]:.3f}" for key, name in NAMES.items() if values.get(key) is not None}
-    if confusion := figures.scores.confusion:
-        scores["accuracy"] += f" ({confusion.correct:,} of {figures.images:,})"
+    scores["accuracy"] += f" ({confusion.correct:,} of {figures.images:,})"
     return scores
 
 
@@ -105,27 +112,35 @@ def confusion_table(figures: Figures) -> Table:
 
 def as_text(figures: Figures, notes: Sequence[str]) -> str:
     title = f"{counted(figures.images, f'{figures.split} image'.removeprefix('all').strip())}: {sides(figures)}"
-    leading = [
-        [name, f"{rate.count:,} of {rate.of:,} {unit}", percent(rate.rate), interval_text(rate)]
-        if rate.of
-        else [name, "not measured", "", ""]
-        for name, rate, unit, _ in headline(figures)
-    ]
-    for name, count, verdict in ("Review", figures.verdicts.review, "review"), ("Errors", figures.errors, "error"):
-        leading.append([name, f"{count:,} ({sides(figures, verdict)})" if count else "0", "", ""])
-    if tolerated(figures):
-        leading.append(["Tolerated", f"{tolerated(figures)} (labelled defects within the rules)", "", ""])
     scores = ", ".join(f"{name} {value}".replace(" ", "\0") for name, value in overall(figures).items())
     blocks = [
-        title,
-        layout(leading),
+        layout(_leading_rows(figures)),
         layout(verdict_table(figures)),
         textwrap.fill(scores, 110, initial_indent="Scores: ", subsequent_indent=" " * 8).replace("\0", " "),
         layout(score_table(figures)),
         layout(confusion_table(figures)),
         notes_text(notes),
     ]
-    return "\n\n".join(filter(None, blocks))
+    return "\n\n".join(filter(None, [title, *blocks]))
+
+
+def _leading_rows(figures: Figures) -> Table:
+    rates = {name: (rate, unit) for name, rate, unit, _ in headline(figures)}
+    cells = {
+        name: [f"{rate.count:,} of {rate.of:,} {unit}", percent(rate.rate), interval_text(rate)]
+        for name, (rate, unit) in rates.items()
+        if rate.of
+    }
+    aligned = dict(zip(cells, layout(list(cells.values())).splitlines(), strict=True))
+    rows = [[name, aligned.get(name, "not measured")] for name in rates]
+    for name, count, verdict in ("Review", figures.verdicts.review, "review"), ("Errors", figures.errors, "error"):
+        rows.append([name, f"{count:,} ({sides(figures, verdict)})" if count else "0"])
+    if tolerated(figures):
+        rows.append(["Tolerated", f"{tolerated(figures)} (labelled defects within the rules)"])
+    if figures.scores.confusion is None:  # it has no class to stand in the table, and one score
+        threshold = threshold_text(min(figures.outcomes.spec.thresholds.fail.values()))
+        rows = [["Image AUROC", auroc(figures)], *rows, ["Fails from", threshold]]
+    return rows
 
 
 def thresholds_text(thresholds: Thresholds) -> str:

@@ -38,7 +38,13 @@ class Comparison:
         for key, name in NAMES.items():
             values = [each.scores.overall.get(key) for each in self.models.values()]
             if key in ("image_auroc", self.old.scores.headline, self.new.scores.headline) and values != [None, None]:
-                table.append([name, *("-" if value is None else f"{value:.3f}" for value in values), *[""] * 4])
+                table.append(
+                    [
+                        name.replace("image", "Image"),
+                        *("-" if value is None else f"{value:.3f}" for value in values),
+                        *[""] * 4,
+                    ]
+                )
         return table
 
     def as_json(self) -> dict[str, Any]:

@@ -33,6 +33,7 @@ def escapes(observations: Sequence[Observation]) -> list[Case]:
             near = same_place(each.candidates, each.sample.defects).any(1)
             shown = [each.candidates[index] for index in np.flatnonzero(near)[:1]]
             remark = f"Found as {shown[0].label}, score {shown[0].score:.3g}" if shown else "Not found"
+            remark += ", but within the rules" * any(one in each.result.defects for one in shown)
             cases.append(Case(each, remark, max(each.sample.defects, key=area).box, shown or each.result.defects))
     return cases
 

@@ -41,7 +41,7 @@ def sweep(outcomes: Outcomes) -> dict[str, Any]:
     if not outcomes.spec.knows_clean:  # such a classifier never passes a part
         to_review[:] = np.inf
     counts, bars = {}, {}
-    for side in "defective", "clean":
+    for side in outcomes.tallies:
         members = (outcomes.sides == side) & (verdicts != "error")
         failed, held = _reaching(to_fail[members & trusted], shifts), _reaching(to_review[members], shifts)
         counts[side] = {"of": int(members.sum()), "fail": failed.tolist(), "pass": (members.sum() - held).tolist()}

@@ -102,7 +102,7 @@ def draw_cases(cases: Sequence[Case], classes: list[str], side: int) -> Pictures
     for case in cases:
         ground, findings = picture, case.observation.result.findings
         if findings and findings.heat is not None:
-            ground = drawing.draw_heat(picture, view.crop(findings.heat, width, height))
+            ground = drawing.draw_heat(picture, view.crop(findings.heat, width, height), peak=findings.heat.max())
         answers.append(drawing.draw_defects(ground, view.place(case.shown, width, height), classes, scores=True))
     whole = (view.width, view.height) == (width, height)
     zoom = "" if whole else f"{view.width}×{view.height} px at ({view.left}, {view.top}) of {width}×{height}"

@@ -6,11 +6,13 @@ const share = (count, total) => (total ? `${count} of ${total} (${((100 * count)
 
 function show() {
   const at = Number(slider.value);
-  const { defective, clean, defects, classes } = sweep;
+  const { defective, clean, tolerated, defects, classes } = sweep;
   const inReview = (side) => side.of - side.fail[at] - side.pass[at];
   element("now-escapes").textContent = share(defective.pass[at], defective.of);
   element("now-overkill").textContent = share(clean.fail[at], clean.of);
-  element("now-review").textContent = share(inReview(defective) + inReview(clean), defective.of + clean.of);
+  const good = clean.of + tolerated.of;
+  element("now-stopped").textContent = share(good - clean.pass[at] - tolerated.pass[at], good);
+  element("now-review").textContent = share(inReview(defective) + inReview(clean) + inReview(tolerated), defective.of + good);
   if (defects) {
     element("now-missed").textContent = share(defects.missed[at], defects.of);
     element("now-false").textContent = defects.false[at];
