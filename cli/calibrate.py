@@ -3,11 +3,11 @@ from typing import Any
 import click
 
 from .data_options import data_options
-from .inspect_options import rules_option, threads_option
+from .inspect_options import FiniteRange, rules_option, threads_option
 from .labelled_options import model_and_data
 
 
-def _share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+def parse_share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
     is_percent = text.strip().endswith("%")
@@ -23,21 +23,22 @@ def _share(_context: click.Context, _option: click.Parameter, text: str | None) 
 
 
 @click.command()
-@model_and_data("val", "Which images to fit on. Those that the model was trained on are never used.")
+@model_and_data("val", "Which images to fit on. Those that the model was trained on are never used.", several=True)
 @click.option(
-    "--max-escape", callback=_share, metavar="P", help="Pass at most this share of defective parts, as in 1%."
+    "--max-escape", callback=parse_share, metavar="P", help="Pass at most this share of defective parts, as in 1%."
 )
-@click.option("--max-overkill", callback=_share, metavar="P", help="Fail at most this share of clean parts.")
+@click.option("--max-overkill", callback=parse_share, metavar="P", help="Fail at most this share of clean parts.")
 @click.option("--review", is_flag=True, help="Set a review band, taking 0% for a limit that is not given.")
 @click.option(
     "--escape-cost",
-    type=click.FloatRange(0, min_open=True),
+    type=FiniteRange(0, min_open=True),
     default=5.0,
     show_default=True,
     help="Without a limit: how many overkills one escape costs.",
 )
 @rules_option
 @click.option("--dry-run", is_flag=True, help="Show the thresholds, and leave the model as it is.")
+@click.option("--force", is_flag=True, help="Store even thresholds that fail most clean images.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @threads_option
 @data_options

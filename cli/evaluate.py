@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .calibrate import _share
+from .calibrate import parse_share
 from .data_options import data_options
 from .inspect_options import rules_option, threads_option
 from .labelled_options import model_and_data
@@ -24,11 +24,11 @@ def show(result: Any, as_json: bool, report: Path | None) -> None:
 @click.command()
 @model_and_data("test", "Which images to score. Only train and all include those that the model was trained on.", True)
 @click.option(
-    "--max-escape", callback=_share, metavar="P", help="The share of defective parts that may pass, as in 1%."
+    "--max-escape", callback=parse_share, metavar="P", help="The share of defective parts that may pass, as in 1%."
 )
-@click.option("--max-overkill", callback=_share, metavar="P", help="The share of clean parts that may fail.")
+@click.option("--max-overkill", callback=parse_share, metavar="P", help="The share of clean parts that may fail.")
 @click.option(
-    "--max-stopped", callback=_share, metavar="P", help="The share of good parts that may fail or go to review."
+    "--max-stopped", callback=parse_share, metavar="P", help="The share of good parts that may fail or go to review."
 )
 @rules_option
 @report_option

@@ -133,11 +133,12 @@ def _nested(one: Mask | None, other: Mask | None) -> bool:
     return bool(shared >= NESTED * min(one.area, other.area))
 
 
-def _number_instances(defects: list[Defect], thresholds: Mapping[str, float]) -> None:
+def number_instances(found: Iterable[Defect], thresholds: Mapping[str, float]) -> list[Defect]:
     """Give a defect, and the weaker reports of it that lie within or around it, one number.
 
     None is dropped: any of them may be the one that breaks a size limit, or that fits a label best.
     """
+    defects = [each if each.instance is None else replace(each, instance=None) for each in found]
     for label, threshold in thresholds.items():
         rows = [row for row, each in enumerate(defects) if each.score >= threshold and each.label == label]
         boxes, first = np.array([defects[row].box for row in rows]), np.ones(len(rows), bool)
@@ -149,6 +150,7 @@ def _number_instances(defects: list[Defect], thresholds: Mapping[str, float]) ->
                     for each in row, stronger:
                         defects[each] = replace(defects[each], instance=stronger)
                     break
+    return defects
 
 
 def find_boxes(views: Iterable[Tile], spec: Spec, width: int, height: int, thresholds: Mapping[str, float]) -> Findings:
@@ -173,5 +175,5 @@ def find_boxes(views: Iterable[Tile], spec: Spec, width: int, height: int, thres
         defects = [_join([defects[index] for index in group]) for group in groups(len(defects), links)]
         defects.sort(key=lambda defect: -defect.score)
     if len(defects) > 1 and defects[0].mask is not None:
-        _number_instances(defects, thresholds)
+        defects = number_instances(defects, thresholds)
     return Findings(width, height, defects[0].score if defects else faintest, tuple(defects), cut_off=cut_off)

@@ -1,34 +1,35 @@
 """Fitting each class's threshold to an aim, and saying what the data could not settle."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tfdefect.artifacts.description import Spec, Thresholds
-from tfdefect.core.errors import TfdefectError
-from tfdefect.evaluation.calibration.search import Aim, mistakes, search
-from tfdefect.evaluation.calibration.strengths import Rows, defect_rows, image_rows, per_class, rules_in_force
+from tfdefect.evaluation.calibration.by_class import fit_rows
+from tfdefect.evaluation.calibration.search import NOTHING, Aim, Side, allowed, fit_scores
+from tfdefect.evaluation.calibration.strengths import (
+    Rows,
+    defect_rows,
+    image_rows,
+    per_class,
+    rules_in_force,
+    tolerated,
+    within_specification,
+)
+from tfdefect.evaluation.calibration.tail import threshold_for_overkill
 from tfdefect.evaluation.metrics.rates import counted, too_few
 from tfdefect.evaluation.observation import Observation
 from tfdefect.inspection import Rules
+from tfdefect.tasks import TASKS
 
-PAST_LIMIT = 10**12
-"""The cost of each mistake beyond a limit: more than any number of others."""
-BAND_LEAN = 1000.0
-"""Pushes the two edges of a review band to opposite ends of a gap between the scores."""
+USUAL_OVERKILL = 0.02
+"""The aim of a model that learns from good parts alone, until there are defective ones."""
+MOST_CLEAN_SCORES = 200
 CANNOT_PASS = (
     "This classifier saw no clean image, so it names the defect and cannot pass a part; overkill is unknown. "
     "Train it with clean images to get verdicts."
 )
-
-
-def check_aim(max_escape: float | None, max_overkill: float | None, escape_cost: float) -> None:
-    for name, limit in (("max_escape", max_escape), ("max_overkill", max_overkill)):
-        if limit is not None and not 0 <= limit < 1:
-            raise TfdefectError(f"{name} must be at least 0 and under 1 (0.01 means 1%), but is {limit}.")
-    if not 0 < escape_cost < math.inf:
-        raise TfdefectError(f"The escape cost must be a positive number, but is {escape_cost}.")
 
 
 def fit_thresholds(
@@ -43,79 +44,85 @@ def fit_thresholds(
 
     Whatever the images cannot settle keeps its value from `spec`, and is named in the notes.
     """
-    check_aim(max_escape, max_overkill, escape_cost)
-    inspected, rules = [each for each in observations if each.trusted], rules_in_force(spec, rules)
-    rows = image_rows(inspected, spec.classes, rules)
-    fail, review = per_class(spec)
-    cheapest = Aim(lambda escapes, overkills: escape_cost * escapes + overkills, escape_cost, min(escape_cost, 1))
-    if not spec.knows_clean:
-        fail = review = np.zeros_like(fail)
-        notes = [CANNOT_PASS]
-    elif not rows.defective.any():
-        fail = _move_to_limit(fail, rows, max_overkill)
-        review = review if spec.thresholds.review else fail
-        notes = ["There are no defective images, so the thresholds could not be calibrated and escapes are unknown."]
-    elif rows.defective.all():
-        notes = ["There are no clean images, so overkill is unknown and the thresholds could not be calibrated."]
-        if spec.task != "classify":
-            fail = search(*defect_rows(inspected, spec.classes, rules)[:3], cheapest)
-            notes = ["There are no clean images, so the thresholds were fitted per defect and overkill is unknown."]
-            notes += _class_notes(rows, spec.classes)
-        fail = review = _move_to_limit(fail, rows, max_escape)
-    else:
-        fail, review = _fit_images(rows, max_escape, max_overkill, cheapest)
-        notes = _class_notes(rows, spec.classes)
+    aim, rules = Aim(max_escape, max_overkill, escape_cost), rules_in_force(spec, rules)
+    trusted = [each for each in observations if each.trusted]
+    used = [each for each in trusted if not within_specification(each.sample, rules)]
+    rows = image_rows(used, spec.classes, rules)
+    if not TASKS[spec.task].names_classes and not rows.defective.any() and max_overkill is None:
+        stored = spec.thresholds.max_overkill
+        aim = replace(aim, max_overkill=USUAL_OVERKILL if stored is None else stored)
     if spec.knows_clean:
-        notes += _outcome_notes(rows, fail, review, max_escape, max_overkill)
-    if lost := len(observations) - len(inspected):
+        fail, review, notes = _fit(used, rows, spec, aim, rules)
+        notes += _outcome_notes(rows, fail, review, aim)
+    else:
+        fail = review = np.zeros(len(spec.classes))
+        notes = [CANNOT_PASS]
+    if lost := len(observations) - len(trusted):
         notes.append(f"The fit left out {counted(lost, 'image')}: unreadable, or unlike the training images.")
+    if accepted := len(trusted) - len(used):
+        notes.append(f"The fit left out {counted(accepted, 'image')} whose labelled defects the rules tolerate.")
+    clean = [each.result.findings.score for each in used if each.result.findings and not each.defective]
     return Thresholds(
         fail=dict(zip(spec.classes, fail.tolist(), strict=True)),
         review={label: float(low) for label, low, high in zip(spec.classes, review, fail, strict=True) if low < high},
-        max_escape=max_escape,
-        max_overkill=max_overkill,
+        max_escape=aim.max_escape,
+        max_overkill=aim.max_overkill,
         escape_cost=escape_cost,
         notes=notes,
         fitted_on=sorted({each.sample.digest for each in observations}),
+        clean_scores=evenly_ranked(clean) or spec.thresholds.clean_scores,
     )
 
 
-def _allowed(limit: float, images: int) -> int:
-    return math.floor(limit * images + 1e-9)
+def evenly_ranked(scores: Sequence[float] | np.ndarray) -> list[float]:
+    """Scores as `Thresholds.clean_scores` keeps them."""
+    ranks = np.linspace(0, len(scores) - 1, min(len(scores), MOST_CLEAN_SCORES)).round().astype(int)
+    return [float(f"{score:.6g}") for score in np.sort(scores)[ranks]]
 
 
-def _fit_images(
-    rows: Rows, max_escape: float | None, max_overkill: float | None, cheapest: Aim
-) -> tuple[np.ndarray, np.ndarray]:
-    """The fail and review thresholds, where there are both clean and defective images."""
+def _fit(
+    used: list[Observation], rows: Rows, spec: Spec, aim: Aim, rules: Rules
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    task, (fail, review), strongest = TASKS[spec.task], per_class(spec), rows.deciding.max(1)
+    bad, good = strongest[rows.defective], strongest[~rows.defective]
+    unseen = _class_notes(rows, spec.classes) if task.names_classes else []
+    if not task.names_classes and aim.max_overkill is not None and aim.max_escape is None and len(good):
+        # Where the rules leave a part nothing to fail by, it is among the most ordinary.
+        found = good[good > NOTHING]
+        fail[:] = threshold_for_overkill(good.clip(found.min()), aim.max_overkill) if len(found) else fail
+        return fail, fail, ["There are no defective images, so escapes are not measured."] * (not len(bad))
+    if len(bad) and len(good):
+        return *fit_rows(rows, aim), unseen
+    if not len(bad):
+        if aim.max_overkill is not None and rows.overkills(fail) > allowed(aim.max_overkill, len(good)):
+            fail = np.maximum(fail, Side(good, clean=True).limit(aim.max_overkill))
+        note = "There are no defective images, so the thresholds could not be calibrated and escapes are unknown."
+        return fail, review if spec.thresholds.review else fail, [note]
+    notes = ["There are no clean images, so overkill is unknown and the thresholds could not be calibrated."]
+    if fits_per_defect(spec):
+        fail = _fit_defects(used, spec.classes, aim.escape_cost, rules)
+        notes = [
+            "There are no clean images, so the thresholds were fitted per defect and overkill is unknown.",
+            *unseen,
+        ]
+    if aim.max_escape is not None and rows.escapes(fail) > allowed(aim.max_escape, len(bad)):
+        fail = np.minimum(fail, Side(bad, clean=False).limit(aim.max_escape))
+    return fail, fail, notes
 
-    def within(limit: float, images: int, limited: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return PAST_LIMIT * np.maximum(limited - _allowed(limit, images), 0) + other * (images + 1) + limited
 
-    bad, good = int(rows.defective.sum()), int((~rows.defective).sum())
-    band = max_escape is not None and max_overkill is not None
-    fits = []
-    if max_overkill is not None:
-        lean = 1 / BAND_LEAN if band else cheapest.lean
-        fits.append(search(*rows[:3], Aim(lambda escapes, over: within(max_overkill, good, over, escapes), lean)))
-    if max_escape is not None:
-        lean = BAND_LEAN if band else cheapest.lean
-        fits.append(search(*rows[:3], Aim(lambda escapes, over: within(max_escape, bad, escapes, over), lean)))
-    fits = fits or [search(*rows[:3], cheapest)]
-    return fits[0], np.min(fits, axis=0)
+def fits_per_defect(spec: Spec) -> bool:
+    """Whether, without clean images, false detections can stand in for them."""
+    return "box" in TASKS[spec.task].shapes and TASKS[spec.task].names_classes
 
 
-def _move_to_limit(thresholds: np.ndarray, rows: Rows, limit: float | None) -> np.ndarray:
-    """With images of one side only, move the thresholds no further than the limit on that side's mistakes needs."""
-    allowed = _allowed(limit or 0, len(rows.scores))
-    if limit is None or mistakes(rows.scores, rows.defective, thresholds).sum() <= allowed:
-        return thresholds
-
-    def cost(escapes: np.ndarray, overkills: np.ndarray) -> np.ndarray:
-        return PAST_LIMIT * np.maximum(escapes + overkills - allowed, 0) - escapes - overkills
-
-    towards = np.minimum if rows.defective.any() else np.maximum
-    return towards(thresholds, search(*rows[:3], Aim(cost, 1)))
+def _fit_defects(used: list[Observation], classes: list[str], escape_cost: float, rules: Rules) -> np.ndarray:
+    """Weigh missed defects against false detections."""
+    rows = defect_rows(used, classes, rules)
+    kept = np.ones(len(rows.scores), bool)
+    kept[rows.defective] = [not accepted for each in used for accepted in tolerated(each.sample, rules)]
+    if rows.defective.all():
+        return np.full(len(classes), fit_scores(rows.scores[kept].max(1), [NOTHING], Aim(), escape_cost).fail)
+    return fit_rows(Rows(*(field[kept] for field in rows)), Aim(), escape_cost)[0]
 
 
 def _class_notes(rows: Rows, classes: list[str]) -> list[str]:
@@ -125,25 +132,25 @@ def _class_notes(rows: Rows, classes: list[str]) -> list[str]:
     return [f"No image shows {', '.join(unseen)}, which could not be calibrated and took the shared threshold."]
 
 
-def _outcome_notes(
-    rows: Rows, fail: np.ndarray, review: np.ndarray, max_escape: float | None, max_overkill: float | None
-) -> list[str]:
+def _outcome_notes(rows: Rows, fail: np.ndarray, review: np.ndarray, aim: Aim) -> list[str]:
     bad, good = int(rows.defective.sum()), int((~rows.defective).sum())
-    escapes = mistakes(rows.scores, rows.defective, review)[0]
-    overkills = mistakes(rows.scores, rows.defective, fail)[1]
-    notes = too_few(bad, max_escape, "defective", "escapes") + too_few(good, max_overkill, "clean", "overkill")
-    if max_escape is not None and escapes > _allowed(max_escape, bad):
+    escapes, overkills = rows.escapes(review), rows.overkills(fail)
+    notes = too_few(bad, aim.max_escape, "defective", "escapes") + too_few(good, aim.max_overkill, "clean", "overkill")
+    if aim.max_escape is not None and escapes > allowed(aim.max_escape, bad):
         notes.append(
             f"The escape limit is not met: {escapes} of {counted(bad, 'defective image')} pass at any threshold, "
             "since the model finds nothing in them that would reject the part."
         )
-    if max_overkill is not None and overkills > _allowed(max_overkill, good):
-        notes.append(f"The overkill limit is not met: {overkills} of {counted(good, 'clean image')} still fail.")
+    if aim.max_overkill is not None and overkills > allowed(aim.max_overkill, good):
+        notes.append(
+            f"The overkill limit is not met on these images: {overkills} of {counted(good, 'clean image')} still "
+            "fail. Check that they are clean."
+        )
     elif overkills > good / 2:
         notes.append(
             f"These thresholds reject {overkills} of {counted(good, 'clean image')}: the model does not separate "
             "clean from defective well enough for this aim. Train it longer, or calibrate with --max-overkill."
         )
-    if max_escape is not None and max_overkill is not None and bad and good and not (review < fail).any():
+    if aim.max_escape is not None and aim.max_overkill is not None and bad and good and not (review < fail).any():
         notes.append("One set of thresholds serves both limits, so there is no review band.")
     return notes

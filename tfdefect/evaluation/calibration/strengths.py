@@ -27,6 +27,17 @@ class Rows(NamedTuple):
     held: np.ndarray
     """[N, K]: like `scores`, for sending the row to review at least."""
 
+    @property
+    def deciding(self) -> np.ndarray:
+        """The scores at which a mistake begins: `review` is neither an escape nor overkill."""
+        return np.where(self.defective[:, None], self.held, self.scores)
+
+    def escapes(self, review: np.ndarray) -> int:
+        return int((self.held[self.defective] < review).all(1).sum())
+
+    def overkills(self, fail: np.ndarray) -> int:
+        return int((self.scores[~self.defective] >= fail).any(1).sum())
+
 
 def rules_in_force(spec: Spec, rules: Rules | None) -> Rules:
     return parse_rules(spec.rules or {}, "The model's stored rules") if rules is None else rules

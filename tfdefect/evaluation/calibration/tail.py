@@ -7,7 +7,7 @@ import numpy as np
 
 from tfdefect.evaluation.calibration.search import logit, sigmoid
 
-USUAL_TAIL, USUAL_WEIGHT = 0.08, 3
+USUAL_TAIL, USUAL_WEIGHT = 0.07, 3
 """The tail's assumed scale, in logits, and how many scores that assumption is worth. It decides for a handful."""
 
 
