@@ -25,13 +25,17 @@ def _merges(_context: click.Context, _option: click.Parameter, values: tuple[str
     return merges
 
 
+def _choice(text: str, *choices: str) -> dict[str, Any]:
+    return {"type": click.Choice(choices), "callback": lambda _context, _option, value: value or "", "help": text}
+
+
 FLAGS: dict[str, dict[str, Any]] = {
     "images": {"metavar": "DIR", "default": "", "help": "The folder of images, if DATA has several."},
     "labels": {"metavar": "PATH", "default": "", "help": "The file or folder of labels, if DATA has several."},
     "format": {
         "metavar": "NAME",
         "default": "",
-        "help": "The label format: coco, labelme, voc, yolo, masks, mvtec, csv or folders.",
+        "help": "The label format: coco, cvat, label-studio, labelme, voc, yolo, masks, mvtec, csv or folders.",
     },
     "clean_class": {
         "metavar": "NAME",
@@ -64,6 +68,9 @@ FLAGS: dict[str, dict[str, Any]] = {
         "show_default": True,
         "help": "The width of a labelled line.",
     },
+    "mask_background": _choice("The colour of a mask where there is no defect.", "black", "white"),
+    "mask_255": _choice("What 255 means in masks that also hold class numbers.", "defect", "ignore"),
+    "label_frame": _choice("How the labelling tool showed photos that have an EXIF rotation.", "upright", "stored"),
     "unlabelled_clean": {"is_flag": True, "help": "Take images that have no label as clean."},
     "keep_splits": {"is_flag": True, "help": "Keep the files' own splits even if train has no defects."},
     "skip_bad": {"is_flag": True, "help": "Leave out unreadable and wrongly labelled files, and go on."},

@@ -50,7 +50,8 @@ def test_a_box_reads_alike_in_every_format(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_outlines_read_alike_in_every_format(tmp_path, seed):
     points = np.random.default_rng(seed).uniform(0, [WIDTH - 1, HEIGHT - 1], (5, 2))
-    solid = cv2.fillPoly(blob(0), [points.round().astype(np.int32)], 1)
+    solid = coco_masks.decode(coco_masks.frPyObjects([points.ravel().tolist()], HEIGHT, WIDTH))[..., 0]
+    with_outline = cv2.fillPoly(blob(0), [points.round().astype(np.int32)], 1)
     packed = coco_masks.encode(np.asfortranarray(solid))["counts"].decode()
     counts = np.diff(np.flatnonzero(np.diff(solid.T.ravel(), prepend=0, append=9)), prepend=0).tolist()
     files = {
@@ -63,7 +64,8 @@ def test_outlines_read_alike_in_every_format(tmp_path, seed):
     for name, content in files.items():
         folder = write(tmp_path / name, content).parent
         photos(folder, "a.png")
-        assert [defect.mask for defect in defects_of(folder)] == [Mask.of(solid)], name
+        expected = with_outline if folder.name == "labelme" else solid
+        assert [defect.mask for defect in defects_of(folder)] == [Mask.of(expected)], name
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """The one image decoder of training and prediction, so that both see the same pixels."""
 
+import base64
 import hashlib
 import io
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -56,6 +58,8 @@ def decode(path: Path) -> Stored:
     with _naming(path):
         if path.exists() and not path.is_file():
             raise ValueError("it is not a file")
+        if path.suffix.lower() == ".json":  # a LabelMe file, which may hold its image
+            return decode_file(io.BytesIO(base64.b64decode(json.loads(path.read_bytes())["imageData"])))
         with path.open("rb") as file:
             return decode_file(file)
 
@@ -86,8 +90,11 @@ def digest(pixels: np.ndarray) -> str:
     return hasher.hexdigest()[:16]
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file under a folder, in order, without hidden files, system litter and tfdefect's own runs."""
+def walk(folder: Path, skipped: list[Path] | None = None) -> Iterator[Path]:
+    """Every file under a folder, in order, without hidden files, system litter and tfdefect's own runs.
+
+    The folders that it passes over are added to `skipped`.
+    """
     above = {str(folder): frozenset({os.path.realpath(folder)})}
 
     def refuse(error: OSError) -> None:
@@ -101,8 +108,10 @@ def walk(folder: Path) -> Iterator[Path]:
             if real not in ancestors and not os.path.exists(os.path.join(child, SPEC_FILE)):
                 above[child] = ancestors | {real}
                 kept.append(name)
-        folders[:] = kept
         base = Path(parent)
+        if skipped is not None:
+            skipped += [base / name for name in sorted(set(folders) - set(kept))]
+        folders[:] = kept
         yield from (base / name for name in sorted(filter(is_wanted, names)))
 
 

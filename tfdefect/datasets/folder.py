@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from tfdefect.core import heights, images
+from tfdefect.core.decoding.stored import Stored
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import unlabelled
 from tfdefect.datasets.formats import FORMATS
 from tfdefect.datasets.formats.folders import class_from_name
+from tfdefect.datasets.labels.frames import turn_upright
 from tfdefect.datasets.labels.shapes import Labels
 from tfdefect.datasets.layout.folder_classes import FolderClasses
+from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Entry, Log, in_threads
 from tfdefect.datasets.sample import Sample, Split
 from tfdefect.datasets.splitting.duplicates import fingerprint
@@ -30,10 +33,7 @@ class Folder:
     fingerprints: dict[Path, np.ndarray]
     given: dict[Path, Split | None]
     """The split that the files put each image in, whether it could be read or not."""
-
-    @property
-    def from_masks(self) -> bool:
-        return self.format in ("masks", "mvtec")
+    from_masks: bool
 
 
 def read_folder(tree: Tree, alone: bool, log: Log) -> Folder:
@@ -47,10 +47,10 @@ def read_folder(tree: Tree, alone: bool, log: Log) -> Folder:
     ordered = [entries[photo] for photo in tree.photos if photo in entries and photo not in refused]
     read = [each for each in in_threads(partial(_read, tree, log), ordered, "Reading images") if each]
     samples = _with_parts(tree, [sample for sample, _ in read], log)
-    folder = Folder(tree, format_name, classes, samples, {sample.path: detail for sample, detail in read}, {})
-    listed = listed_splits(tree, log, folder.from_masks)
-    folder.given = {at: entry.split or tree.place(at).split or listed.get(at) for at, entry in entries.items()}
-    return folder
+    from_masks = any(entry.masks for entry in found)
+    listed = listed_splits(tree, log, from_masks)
+    given = {at: entry.split or tree.place(at).split or listed.get(at) for at, entry in entries.items()}
+    return Folder(tree, format_name, classes, samples, {each.path: detail for each, detail in read}, given, from_masks)
 
 
 def _choose_format(tree: Tree, log: Log) -> tuple[str, list[Path]]:
@@ -69,7 +69,7 @@ def _choose_format(tree: Tree, log: Log) -> tuple[str, list[Path]]:
         )
     name, *others = found
     for other in others:
-        if found[other] is not found[name]:
+        if not set(found[other]) <= set(found[name]):
             example = tree.relative(found[other][0])
             log.notes.append(f"Read as {name}. There are {other} labels too ({example}): --format {other} reads those.")
     return name, found[name]
@@ -104,11 +104,13 @@ def _read(tree: Tree, log: Log, entry: Entry) -> tuple[Sample, np.ndarray] | Non
         span = heights.span(pixels) if heights.is_height_map(pixels) else None
         if heights.is_height_map(pixels) and span is None:
             raise TfdefectError(f"{entry.image} is a height map in which nothing was measured: it is all holes.")
-        labels = Labels(width, height, tree.options.line_width, turned=stored.orientation in (5, 6, 7, 8))
         shared = entry.source != entry.image and entry.image.stem not in entry.source.stem
         about = f" (image {entry.image.name})" if shared else ""
         with log.guard(entry.source, about=about):
-            entry.draw(labels)
+            labels = _draw(entry, stored, tree.options)
+            if labels.left_out:
+                log.leave_out(entry.image, labels.left_out)
+                return None
             for kind, text in labels.warnings:
                 log.warn(kind, entry.source, text, about)
             named = class_from_name(tree, entry.image)
@@ -117,6 +119,17 @@ def _read(tree: Tree, log: Log, entry: Entry) -> tuple[Sample, np.ndarray] | Non
             sample = Sample(entry.image, *facts, "train", defects, labels.ignore, heights=span)
             return sample, fingerprint(heights.to_levels(pixels, span) if span else pixels)
     return None
+
+
+def _draw(entry: Entry, stored: Stored, options: DataOptions) -> Labels:
+    as_stored = options.label_frame == "stored"
+    height, width = images.upright(stored.pixels, 1 if as_stored else stored.orientation).shape[:2]
+    turned = stored.orientation in (5, 6, 7, 8) and not as_stored
+    labels = Labels(width, height, options.line_width, turned, upright=options.label_frame == "upright")
+    entry.draw(labels)
+    if as_stored:
+        turn_upright(labels, stored.orientation)
+    return labels
 
 
 def _with_parts(tree: Tree, samples: list[Sample], log: Log) -> list[Sample]:

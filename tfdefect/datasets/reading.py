@@ -28,6 +28,8 @@ class Entry:
     """The file to blame for a wrong label."""
     draw: Callable[[Labels], None]
     split: Split | None = None
+    masks: bool = False
+    """Whether its labels are areas, in which each connected region is one defect."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,10 @@ class Log:
 
     def block(self, kind: str, file: Path, text: str, about: str = "") -> None:
         self.problems.append(Problem(kind, file, f"{file}{about} {text}", blocking=True))
+
+    def leave_out(self, image: Path, text: str) -> None:
+        self.left_out.add(image)
+        self.warn("set aside", image, text)
 
     @contextmanager
     def guard(self, file: Path, kind: str = "bad label", about: str = "") -> Iterator[None]:

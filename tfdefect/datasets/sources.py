@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from tfdefect.core import images
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import memory
+from tfdefect.datasets import memory, names
 from tfdefect.datasets.formats import FORMATS
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.tree import Tree, root_of
 

@@ -21,6 +21,10 @@ class Summary:
     dataset: Dataset
     """Every image that could be read with its labels, duplicates included."""
     problems: list[Problem]
+    stopping: list[Problem]
+    """The blocking problems that --skip-bad does not pass over."""
+    usable: Dataset
+    """What `load_dataset` gives once nothing stops it."""
 
     @property
     def blocking(self) -> list[Problem]:
@@ -28,6 +32,7 @@ class Summary:
 
     def as_json(self) -> dict[str, Any]:
         data = self.dataset
+        ends = [end for sample in data.samples for end in sample.heights or ()]
         return {
             "format": data.format,
             "kind": data.kind,
@@ -40,6 +45,7 @@ class Summary:
             },
             "channels": max((sample.channels for sample in data.samples), default=None),
             "bits": max((sample.bits for sample in data.samples), default=None),
+            "heights": [min(ends), max(ends)] if ends else None,
             "defect_sizes": _defect_sizes(data.samples),
             "notes": data.notes + data.split_note.splitlines(),
             "problems": [
@@ -56,20 +62,24 @@ class Summary:
         ]
         if facts["images"]:
             width, height = (_range(spread) for spread in facts["image_sizes"].values())
-            colour = "colour" if facts["channels"] == 3 else "grey"
-            lines += [f"Pixels: {width} wide, {height} high; {colour}, {facts['bits']}-bit", "", *_table(facts)]
+            values = f"{'colour' if facts['channels'] == 3 else 'grey'}, {facts['bits']}-bit"
+            if facts["heights"]:
+                values = "height maps from {:g} to {:g}".format(*facts["heights"])
+            lines += [f"Pixels: {width} wide, {height} high; {values}", "", *_table(facts)]
         lines += ["", *facts["notes"]] if facts["notes"] else []
         if warnings := [problem for problem in self.problems if not problem.blocking]:
             lines += ["", "Warnings:", *list_problems(warnings)]
-        if self.blocking:
+        if self.stopping:
             lines += ["", "Problems that stop training:", *list_problems(self.blocking), advice(self.blocking)]
+        elif self.blocking:
+            lines += ["", "Left out by --skip-bad:", *list_problems(self.blocking)]
         return "\n".join(map(printable, lines if self.problems else [*lines, "", "No problems found."]))
 
 
 def check(data: Data, options: DataOptions = DEFAULT_OPTIONS, seed: int = 0) -> Summary:
     """Count the data and list its problems. Only a layout that cannot be read at all raises an error."""
     found = survey(data, options, seed)
-    return Summary(found.dataset, found.problems)
+    return Summary(found.dataset, found.problems, found.stopping, found.usable)
 
 
 def _counts(samples: list[Sample]) -> dict[str, Any]:

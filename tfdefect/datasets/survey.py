@@ -13,6 +13,7 @@ from tfdefect.datasets.reading import Log, Problem
 from tfdefect.datasets.sample import Dataset, LabelKind, Sample, Split
 from tfdefect.datasets.sources import Data, open_trees
 from tfdefect.datasets.splitting.duplicates import near_duplicates
+from tfdefect.datasets.splitting.parts import suggest_grouping
 from tfdefect.datasets.splitting.splits import ORDER, Splitter
 
 
@@ -49,6 +50,8 @@ def survey(data: Data, options: DataOptions, seed: int, reading: dict[str, Any] 
     own_splits, split_note = splitter.split([(folder.tree, folder.given) for folder in folders])
     samples = [replace(sample, split=splitter.splits[at]) for at, sample in enumerate(samples)]
     leaked = _report_copies(samples, list(twins.values()), near, log)
+    if not any(sample.part for sample in samples):
+        log.notes += filter(None, [suggest_grouping(samples, [fingerprints[sample.path] for sample in samples])])
 
     classes = sorted({defect.label for sample in samples for defect in sample.defects})
     if kind == "classes" and classes and all(sample.defects for sample in samples):

@@ -1,7 +1,6 @@
 """A data set's files, sorted into photos, masks and label files, and what their folders say about them."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,12 +10,11 @@ from pathlib import Path
 from tfdefect.core import images
 from tfdefect.core.decoding import KINDS
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
 from tfdefect.datasets.layout.mask_files import find_masks
+from tfdefect.datasets.layout.stock import take_stock
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.sample import Split
-
-_NOT_DATA = re.compile(r"(?i)visuali[sz]ations?$|^overlays?$|^segmentation[\W_]*object")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,28 +36,18 @@ class Tree:
         if path.suffix.lower() in {*images.SUFFIXES, ".zip", ".tar", ".gz", ".rar", ".7z"} and path.is_file():
             raise TfdefectError(f"{path} is a single image or an archive. Give a folder of labelled images.")
         self.options, self.needs_labels, self.root = options, needs_labels, root_of(path)
-        self.notes: list[str] = []
         self.images_at = self._chosen(options.images, "--images")
         self.labels_at = self._chosen(options.labels, "--labels")
         if path.is_file() and not options.labels:
             self.labels_at = self._within(path)
-        self.files: dict[str, list[Path]] = defaultdict(list)
-        pictures: list[Path] = []
-        wanted: dict[str, bool] = {}
         tops = [self.root, *(top for top in (self.images_at, self.labels_at) if top and not self.holds(top))]
-        for file in dict.fromkeys(file for top in tops for file in (images.walk(top) if top.is_dir() else [top])):
-            folder, suffix = os.path.dirname(file), file.suffix.lower()
-            if folder not in wanted:
-                wanted[folder] = not any(map(_NOT_DATA.search, self.relative(file).parts[:-1]))
-            if wanted[folder]:
-                (pictures if suffix in images.SUFFIXES else self.files[suffix]).append(file)
+        pictures, self.files, self.folders, self.notes = take_stock(tops, [self.images_at, self.labels_at], options)
         masks = find_masks(pictures, self.root, self.images_at, self.labels_at)
         self.masks = _under(self.labels_at, (picture for picture in pictures if picture in masks))
         self.photos = _under(self.images_at, (picture for picture in pictures if picture not in masks))
         if not self.photos:
             raise TfdefectError(f"{self.images_at or self.root} has no {KINDS} images.")
         self._places: dict[str, Place] = {}
-        self.folders = [self.relative(Path(folder)) for folder in wanted]
         self._split_names = _split_names({name for folder in self.folders for name in folder.parts})
 
     def label_files(self, *suffixes: str) -> list[Path]:

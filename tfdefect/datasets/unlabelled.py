@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import is_wanted
+from tfdefect.datasets import names
 from tfdefect.datasets.formats.folders import class_from_name
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.file_names import series
 from tfdefect.datasets.layout.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log
@@ -88,10 +89,10 @@ def _sign_of_labels(tree: Tree, called_clean: bool) -> str | None:
             return f"the name {name} suggests defects or masks"
     if not called_clean and (starts := series(tree.photos)):
         return f"its names fall into series, as classes do ({', '.join(filter(None, starts))})"
-    while not names.own_words(root.name) and root.parent != root:  # DATA is `images` or `images/train` of a larger set
-        beside = sorted(root.parent.iterdir()) if os.access(root.parent, os.R_OK) else []
-        for other in (other for other in beside if other != root and not other.name.startswith(".")):
-            if _speaks_of_labels(other.name) or (_may_hold_labels(other) and names.is_plain_images(root.name)):
+    while names.is_part_of_set(root.name):  # DATA is `images` or `images/train` of a larger set
+        for other in _beside(root):
+            holds_labels = _speaks_of_labels(other.name) and not names.own_words(other.name)
+            if holds_labels or _may_hold_labels(other):
                 return f"{other} lies beside it: give {root.parent} as DATA"
         root = root.parent
     if not called_clean and (rivals := _clean_rivals(Path(os.path.abspath(tree.root)), tree)):
@@ -100,9 +101,14 @@ def _sign_of_labels(tree: Tree, called_clean: bool) -> str | None:
 
 
 def _clean_rivals(root: Path, tree: Tree) -> list[Path]:
-    beside = [other for other in root.parent.iterdir() if other.is_dir()] if os.access(root.parent, os.R_OK) else []
+    beside = list(filter(Path.is_dir, _beside(root)))
     clean = names.clean_names([other.name for other in beside], tree.options)
     return sorted(other for other in beside if other.name in clean)
+
+
+def _beside(folder: Path) -> list[Path]:
+    others = sorted(folder.parent.iterdir()) if os.access(folder.parent, os.R_OK) else []
+    return [other for other in others if other != folder and is_wanted(other.name)]
 
 
 def _label_like(tree: Tree) -> list[Path]:

@@ -2,10 +2,12 @@
 
 from types import ModuleType
 
-from tfdefect.datasets.formats import coco, folders, labelme, masks, mvtec, table, voc, yolo
+from tfdefect.datasets.formats import coco, cvat, folders, label_studio, labelme, masks, mvtec, table, voc, yolo
 
 FORMATS: dict[str, ModuleType] = {
     "coco": coco,
+    "cvat": cvat,
+    "label-studio": label_studio,
     "labelme": labelme,
     "mvtec": mvtec,
     "masks": masks,

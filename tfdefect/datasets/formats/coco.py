@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.core.defects import Mask, union
+from tfdefect.datasets import names
 from tfdefect.datasets.labels.shapes import LabelError, Labels
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.tree import Tree
@@ -21,19 +21,7 @@ def find(tree: Tree) -> list[Path]:
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
-    matcher = Matcher(tree, log)
-    # Beside train.json and val.json there is often a file that holds both.
-    owners: dict[Path, Path] = {}
-    for file in sorted(files, key=lambda file: names.named_split(file.stem) is None):
-        with log.guard(file):
-            for entry in _read_file(file, matcher):
-                owner = owners.get(entry.image)
-                if owner is None:
-                    owners[entry.image] = file
-                    yield entry
-                elif owner == file or bool(names.named_split(owner.stem)) == bool(entry.split):
-                    text = f"is listed twice, in {owner} and in {file}. Choose one file with --labels."
-                    log.block("ambiguous", entry.image, text)
+    return Matcher(tree, log).listed_once(files, _read_file)
 
 
 def _read_file(file: Path, matcher: Matcher) -> Iterator[Entry]:
@@ -48,16 +36,17 @@ def _read_file(file: Path, matcher: Matcher) -> Iterator[Entry]:
     for identifier in sorted(annotations.keys() - identifiers):
         log.block("bad label", file, f"has annotations for image id {identifier}, which it does not list.")
     split = names.named_split(file.stem)
+    upright = "Label Studio" in str(record.get("info"))  # it states the stored size, and draws on the turned image
     for image in record["images"]:
         with log.guard(file):
-            photo = matcher.by_written_path(file, image["file_name"], split or matcher.tree.place(file).split)
-            if photo is None:
-                log.warn("label without image", file, f"lists {image['file_name']}, which is not there.")
-            else:
-                yield Entry(photo, file, partial(_draw, image, annotations[str(image["id"])], classes), split)
+            if photo := matcher.listed(file, image["file_name"], split):
+                yield Entry(photo, file, partial(_draw, image, annotations[str(image["id"])], classes, upright), split)
 
 
-def _draw(image: dict[str, Any], annotations: list[dict[str, Any]], classes: dict[str, str], labels: Labels) -> None:
+def _draw(
+    image: dict[str, Any], annotations: list[dict[str, Any]], classes: dict[str, str], upright: bool, labels: Labels
+) -> None:
+    labels.upright |= upright
     labels.expect_size(image.get("width"), image.get("height"))
     for annotation in annotations:
         label, shape = classes.get(str(annotation["category_id"])), annotation.get("segmentation")
@@ -67,16 +56,23 @@ def _draw(image: dict[str, Any], annotations: list[dict[str, Any]], classes: dic
             labels.add(label, mask=_run_lengths(shape, labels))
         elif shape and any(shape):
             polygons = shape if isinstance(shape[0], list) else [shape]
-            labels.add(label, mask=union([labels.polygon(points) for points in polygons if points]))
+            labels.add(label, mask=union([labels.covered(points) for points in polygons if points]))
         else:
             x, y, width, height = map(float, annotation["bbox"])
-            labels.add_box(label, (x, y, x + width, y + height))
+            labels.add_box(label, (x, y, x + width, y + height), _rotation(annotation))
+
+
+def _rotation(annotation: dict[str, Any]) -> Any:
+    """CVAT writes the box as it was before it was turned."""
+    attributes = annotation.get("attributes")
+    return attributes.get("rotation") if isinstance(attributes, dict) else 0
 
 
 def _run_lengths(shape: dict[str, Any], labels: Labels) -> Mask:
     from faster_coco_eval.core import mask as coco
 
-    labels.expect_size(*shape["size"][::-1])
+    height, width = shape["size"]
+    labels.expect_size(width, height, of_pixels=True)
     try:
         packed = shape if isinstance(shape["counts"], str) else coco.frPyObjects(shape, labels.height, labels.width)
         return Mask.of(coco.decode(packed | {"size": [labels.height, labels.width]}))

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tfdefect.core.errors import TfdefectError
+from tfdefect.datasets import names
 from tfdefect.datasets.labels.shapes import Labels
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.file_names import classes_in_names
 from tfdefect.datasets.layout.folder_classes import FolderClasses
+from tfdefect.datasets.layout.mask_files import unnamed_masks
 from tfdefect.datasets.reading import Entry, Log
 from tfdefect.datasets.tree import Tree
 
@@ -19,6 +21,11 @@ def find(tree: Tree) -> list[Path]:
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
     """Clean folders yield nothing: they mark images as clean in every format alike."""
+    if not tree.options.format and (folder := unnamed_masks(files)):
+        raise TfdefectError(
+            f"The pictures in {folder} look like masks, and not like a class of photos. If they are masks, add "
+            f"--labels {tree.relative(folder)}; if they are photos, --format folders."
+        )
     folders = FolderClasses(tree, tree.photos)
     for photo in files:
         label = class_from_name(tree, photo) if tree.options.class_from_name else folders.class_of(photo, loosely=True)

@@ -4,15 +4,16 @@ import base64
 import io
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfdefect.core.defects import Mask, union
+from tfdefect.datasets import names
 from tfdefect.datasets.labels.shapes import LabelError, Labels, filled
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.pairing import Matcher
 from tfdefect.datasets.reading import Entry, Log, mentions, read_text
 from tfdefect.datasets.tree import Tree
@@ -28,11 +29,24 @@ def find(tree: Tree) -> list[Path]:
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
-    return Matcher(tree, log).entries(files, _draw, lambda file: json.loads(read_text(file)).get("imagePath"))
+    @cache
+    def has_shapes() -> bool:
+        return any(mentions(file, '"points"') for file in files)
+
+    def needs_a_tick(flags: dict[str, bool]) -> bool:
+        """Whether flags, and not shapes, are how this set says that an image is clean."""
+        return not tree.options.unlabelled_clean and (bool(names.clean_names(flags, tree.options)) or not has_shapes())
+
+    draw = partial(_draw, needs_a_tick)
+    return Matcher(tree, log).entries(files, draw, lambda file: json.loads(read_text(file)).get("imagePath"))
 
 
-def _draw(file: Path, labels: Labels) -> None:
+def _draw(needs_a_tick: Callable[[dict[str, bool]], bool], file: Path, labels: Labels) -> None:
     record = json.loads(read_text(file))
+    flags = record.get("flags") or {}
+    if flags.get(IGNORE):
+        labels.left_out = f"is flagged {IGNORE} in {file.name}, and is left out."
+        return
     labels.expect_size(record.get("imageWidth"), record.get("imageHeight"))
     instances = defaultdict(list)
     for number, shape in enumerate(record["shapes"]):
@@ -47,10 +61,11 @@ def _draw(file: Path, labels: Labels) -> None:
         else:
             labels.add(label, mask=union([_mask(shape, labels) for shape in shapes]))
     labels.ignore = union(ignored) if ignored else None
-    if not instances:  # an image that was classified with flags is not clean for want of shapes
-        for flag, raised in (record.get("flags") or {}).items():
-            if raised:
-                labels.add(flag)
+    if flags and not instances:  # an image that was classified with flags is not clean for want of shapes
+        if not any(flags.values()) and needs_a_tick(flags):
+            raise LabelError("has no flag ticked, so its image is not labelled yet.", "image without label")
+        for flag in filter(flags.get, flags):
+            labels.add(flag)
 
 
 def _corners(shape: dict[str, Any]) -> list[float]:

@@ -7,19 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from tfdefect.core.defects import union
+from tfdefect.datasets import names
+from tfdefect.datasets.labels.legend import Legend, without_specks
 from tfdefect.datasets.labels.mask_values import WHITE, MaskFile, read_mask
 from tfdefect.datasets.labels.shapes import Labels, regions
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.class_lists import read_class_list
 from tfdefect.datasets.layout.folder_classes import FolderClasses
-from tfdefect.datasets.layout.mask_files import without_affix
+from tfdefect.datasets.layout.mask_files import shares_name, without_affix
 from tfdefect.datasets.layout.pairing import Matcher
-from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Entry, Log, in_threads, read_text
 from tfdefect.datasets.tree import Tree
-
-DEFAULT_CLASS = "defect"
-_BACKGROUND = DataOptions(clean_class=["bg", "none", "unlabeled", "void"])
 
 
 def find(tree: Tree) -> list[Path]:
@@ -29,19 +26,19 @@ def find(tree: Tree) -> list[Path]:
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
     def load(file: Path) -> MaskFile | None:
         with log.guard(file, "unreadable"):
-            return read_mask(file)
+            return read_mask(file, on_white=tree.options.mask_background == "white")
         return None
 
     matcher = Matcher(tree, log)
-    owners = _pair(matcher, files)
-    contents = dict(zip(owners, in_threads(load, list(owners), "Reading masks"), strict=True))
-    masks = {file: mask for file, mask in contents.items() if mask is not None}
     photo_folders, mask_folders = FolderClasses(tree, tree.photos), FolderClasses(tree, files)
+    owners = _pair(matcher, files, photo_folders)
+    contents = dict(zip(owners, in_threads(load, list(owners), "Reading masks"), strict=True))
+    masks = without_specks({file: mask for file, mask in contents.items() if mask is not None}, tree.options, log)
     classes = {
         file: suffix or photo_folders.class_of(photo) or mask_folders.class_of(file)
         for file, (photo, suffix) in owners.items()
     }
-    legend = _Legend(list(masks.values()), read_class_list(tree, log), len(set(classes.values()) - {None}))
+    legend = Legend(masks, read_class_list(tree, log), len(set(classes.values()) - {None}), tree.options, log)
     by_photo = defaultdict(list)
     for file, (photo, _) in owners.items():
         by_photo[photo].append(file)
@@ -49,21 +46,19 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
         if lost := [file for file in own if file not in masks]:
             log.blame[photo] = lost[0]
             continue
-        yield Entry(photo, own[0], partial(_draw, [(masks[file], classes[file]) for file in own], legend))
+        yield Entry(photo, own[0], partial(_draw, [(masks[file], classes[file]) for file in own], legend), masks=True)
         if not any(masks[file].layers for file in own):
             if any(masks[file].faint for file in own):
                 log.warn("empty mask", own[0], "has no mark brighter than 127, so its image counts as clean.")
             elif photo_folders.class_of(photo) and photo_folders.clean and not photo_folders.is_clean(photo):
                 log.warn("empty mask", own[0], "is empty, so its image counts as clean in spite of its folder.")
     yield from _listed_as_clean(matcher, {file.parent for file in files}, set(by_photo))
-    white = [mask.layers[WHITE].area / mask.width / mask.height for mask in masks.values() if WHITE in mask.layers]
-    if not legend.white_is_ignored and 2 * sum(share > 0.8 for share in white) > len(masks):
-        log.warn("inverted masks", files[0].parent, "has masks that are mostly white. White is read as the defect.")
 
 
-def _pair(matcher: Matcher, files: list[Path]) -> dict[Path, tuple[Path, str | None]]:
+def _pair(matcher: Matcher, files: list[Path], folders: FolderClasses) -> dict[Path, tuple[Path, str | None]]:
     """Each mask's image, and the class that its name adds to the image's: `7_scratch.png` for `7.jpg`."""
-    owners = {}
+    owners: dict[Path, tuple[Path, str | None]] = {}
+    strays = []
     for file in files:
         with matcher.log.guard(file):
             stem, suffix = matcher.stem_of(file), None
@@ -73,6 +68,17 @@ def _pair(matcher: Matcher, files: list[Path]) -> dict[Path, tuple[Path, str | N
                     stem, suffix = rest[:cut], "_".join(names.own_words(rest[cut:])).strip("0123456789_") or None
             if photo := matcher.by_name(file, stem):
                 owners[file] = photo, suffix
+            else:
+                strays.append(file)
+    taken, numbered = {photo for photo, _ in owners.values()}, defaultdict(list)
+    for photo in matcher.tree.photos if strays else []:
+        if photo not in taken and not folders.is_clean(photo):
+            numbered[names.numbers(photo.stem)].append(photo)
+    for file in strays:
+        with matcher.log.guard(file):
+            alike = [photo for photo in numbered[names.numbers(file.stem)] if shares_name(file, photo)]
+            if photo := matcher.among(file, alike):
+                owners[file] = photo, None
             else:
                 matcher.log.warn("label without image", file, "has no image.")
     return owners
@@ -89,45 +95,10 @@ def _listed_as_clean(matcher: Matcher, folders: set[Path], labelled: set[Path]) 
                         yield Entry(photo, table, lambda _: None)
 
 
-class _Legend:
-    """What each value means, which only the whole set can tell: 255 is a defect in one set and ignored in another."""
-
-    def __init__(self, masks: list[MaskFile], lines: list[str], named_classes: int) -> None:
-        self.names = _value_names(lines)
-        values = {value for mask in masks for value in mask.layers} - {WHITE}
-        numbers = {value for value in values if isinstance(value, int)}
-        self.white_is_ignored = any(mask.indexed and (WHITE in mask.layers or len(numbers) > 1) for mask in masks)
-        in_one_file = max((len(mask.layers) - (mask.indexed and WHITE in mask.layers) for mask in masks), default=0)
-        in_the_set = max(len(numbers), len(values - numbers))
-        self.values_are_classes = in_one_file > 1 or (in_the_set > 1 and named_classes < 2)
-
-    def label(self, value: int | str, named: str | None) -> str:
-        if value in self.names:
-            return self.names[value]
-        if self.values_are_classes:
-            return f"class_{str(value).lstrip('#')}"
-        defect_names = set(self.names.values())
-        return named or (defect_names.pop() if len(defect_names) == 1 else DEFAULT_CLASS)
-
-
-def _value_names(lines: list[str]) -> dict[int | str, str]:
-    """Names by position, where the background is 0 whether it is listed or not, and by CVAT's `name:r,g,b::`."""
-    lines = [line for line in lines if line != "__ignore__"]
-    if lines and not names.clean_names([lines[0].partition(":")[0]], _BACKGROUND):
-        lines = ["background", *lines]
-    found: dict[int | str, str] = {}
-    for index, line in enumerate(lines[1:], 1):
-        coloured = re.match(r"(.+?):(\d+),(\d+),(\d+)", line)
-        found[index] = coloured[1] if coloured else line
-        if coloured:
-            found["#" + "".join(f"{int(level):02x}" for level in coloured.groups()[1:])] = coloured[1]
-    return found
-
-
-def _draw(masks: list[tuple[MaskFile, str | None]], legend: _Legend, labels: Labels) -> None:
+def _draw(masks: list[tuple[MaskFile, str | None]], legend: Legend, labels: Labels) -> None:
     layers, ignored = defaultdict(list), []
     for mask, named in masks:
-        labels.expect_size(mask.width, mask.height)
+        labels.expect_size(mask.width, mask.height, of_pixels=True)
         for value, layer in mask.layers.items():
             if value == WHITE and legend.white_is_ignored:
                 ignored.append(layer)

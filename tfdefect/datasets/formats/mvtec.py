@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tfdefect.datasets import names
 from tfdefect.datasets.formats.masks import read
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.tree import Tree
 
 __all__ = ["find", "read"]

@@ -1,20 +1,18 @@
 """YOLO: a text file for each image, with a box or a polygon on each line, in fractions of the image's size."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from tfdefect.datasets import names
+from tfdefect.datasets.formats.yolo_config import Config, read_config
 from tfdefect.datasets.labels.shapes import LabelError, Labels
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.class_lists import read_class_list
 from tfdefect.datasets.layout.pairing import Matcher
-from tfdefect.datasets.reading import Entry, Log, mentions, read_text
-from tfdefect.datasets.sample import Split
+from tfdefect.datasets.reading import Entry, Log, read_text
 from tfdefect.datasets.tree import Tree
 
 
@@ -36,47 +34,43 @@ def _is_about_the_set(file: Path) -> bool:
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
-    config, classes = {}, {}
-    configs = tree.label_files(".yaml", ".yml") or tree.files.get(".yaml", []) + tree.files.get(".yml", [])
-    for file in [file for file in configs if mentions(file, "names")][:1]:
-        with log.guard(file):
-            config = _parse_config(file)
-            listed = config["names"]
-            pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-            if isinstance(listed, str) or not all(isinstance(name, str) for _, name in pairs):
-                raise LabelError("should have a list of class names under `names`.")
-            classes = {int(key): listed[key] for key in (listed if isinstance(listed, dict) else range(len(listed)))}
-    classes = classes or dict(enumerate(read_class_list(tree, log)))
-    if not classes:
+    matcher = Matcher(tree, log)
+    config = read_config(matcher)
+    files = [file for file in files if file not in config.places]
+    config.classes = config.classes or dict(enumerate(read_class_list(tree, log)))
+    if not config.classes:
         log.notes.append(
             "No data.yaml or classes.txt names the classes, so they are called class_0, class_1 and so on."
         )
-    splits = _split_folders(tree, config)
-    for entry in Matcher(tree, log).entries(files, partial(_draw, classes)):
-        yield replace(entry, split=splits.get(os.path.dirname(entry.image)))
+    config.key_numbers = config.key_numbers or _unstated_key_numbers(files)
+    if config.key_numbers:
+        log.notes.append("Each label is a box with key points. The boxes are read, and the key points left out.")
+    for entry in matcher.entries(files, partial(_draw, config)):
+        yield replace(entry, split=config.split_of(entry.image))
 
 
-def _parse_config(file: Path) -> dict[str, Any]:
-    import yaml
-
+def _unstated_key_numbers(files: list[Path]) -> int:
+    """Without `kpt_shape`, key points show by lying in the box that begins each line, or by their visibility flags."""
     try:
-        return yaml.load(read_text(file), yaml.BaseLoader)  # all text, so that a class called `no` stays one
-    except yaml.YAMLError as error:
-        raise LabelError(f"is not valid YAML: {' '.join(str(error).split())}.") from error
+        lines = [line.split()[1:] for file in files[:50] for line in read_text(file).splitlines() if line.strip()]
+        values = np.array(lines, float)
+    except (ValueError, OSError):  # lines of several lengths, or a fault that is reported later
+        return 0
+    if len(values) < 3 or values.shape[1] < 6:
+        return 0
+    centres, sizes, rest = values[:, None, :2], values[:, None, 2:4], values[:, 4:]
+    if rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all() and rest[:, 2::3].any():
+        return rest.shape[1]
+    if rest.shape[1] % 2:
+        return 0
+    inside = np.abs(rest.reshape(len(rest), -1, 2) - centres) <= sizes / 2 + 0.01
+    apart = (np.abs(sizes - centres) > sizes / 2).any(axis=2)  # as a corner, the size would lie far from the others
+    fits = (np.abs(centres - 0.5) + sizes / 2 <= 0.51).all()
+    return rest.shape[1] if fits and inside.all() and apart.mean() > 0.7 else 0
 
 
-def _split_folders(tree: Tree, config: dict[str, Any]) -> dict[str, Split]:
-    """The folders that the YAML file assigns to one split each. Its `path` and `../` seldom survive a copy."""
-    folders: dict[str, set[Split]] = {}
-    for key, value in config.items():
-        for path in value if isinstance(value, list) else [value]:
-            if key in names.SPLITS and isinstance(path, str):
-                folder = tree.root / path.replace("\\", "/").lstrip("./")
-                folders.setdefault(str(folder), set()).add(names.SPLITS[key])
-    return {folder: splits.pop() for folder, splits in folders.items() if len(splits) == 1}
-
-
-def _draw(classes: dict[int, str], file: Path, labels: Labels) -> None:
+def _draw(config: Config, file: Path, labels: Labels) -> None:
+    classes = config.classes
     for number, line in enumerate(read_text(file).splitlines(), 1):
         fields = line.partition("#")[0].split()
         if not fields:
@@ -85,6 +79,11 @@ def _draw(classes: dict[int, str], file: Path, labels: Labels) -> None:
             index, *values = map(float, fields)
         except ValueError as error:
             raise LabelError(f"has something other than numbers on line {number}: {line[:60]!r}.") from error
+        if config.key_numbers:
+            if len(values) not in (4, 4 + config.key_numbers):
+                whole = 5 + config.key_numbers
+                raise LabelError(f"has {len(fields)} numbers on line {number}; a box with its key points has {whole}.")
+            values = values[:4]
         if len(values) < 4 or len(values) % 2:
             raise LabelError(f"has {len(fields)} numbers on line {number}; a box has 5, a polygon 7, 9 or more.")
         if not index.is_integer() or index < 0 or (classes and index not in classes):
@@ -96,4 +95,4 @@ def _draw(classes: dict[int, str], file: Path, labels: Labels) -> None:
         if len(points) == 2:
             labels.add_box(label, [*(points[0] - points[1] / 2), *(points[0] + points[1] / 2)])
         else:
-            labels.add(label, mask=labels.polygon(points))
+            labels.add(label, mask=labels.covered(points))

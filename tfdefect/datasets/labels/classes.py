@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import get_args
 
 from tfdefect.core.defects import Defect
-from tfdefect.datasets.labels.shapes import filled
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
+from tfdefect.datasets.labels.shapes import TurnedBox, filled
 from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Log
 from tfdefect.datasets.sample import LabelKind, Sample
@@ -94,14 +94,14 @@ def _settle_kind(samples: list[Sample], from_masks: bool, log: Log) -> tuple[lis
             log.block("bad label", sample.path, "has a class but no shape, while other images have shapes.")
         else:
             placed.append(sample)
-    boxes = sum(defect.mask is None for defect in defects)
-    if boxes == len(defects):
-        return placed, "boxes"
-    if boxes:
+    outlined = any(defect.mask and not isinstance(defect, TurnedBox) for defect in defects)
+    if outlined and (boxes := sum(defect.mask is None for defect in defects)):
         log.notes.append(
             f"{boxes} of the {len(defects)} defects have a box and no outline; the whole box is their mask."
         )
-        for at, sample in enumerate(placed):
-            solid = [replace(d, mask=filled(d.box)) if d.box and d.mask is None else d for d in sample.defects]
-            placed[at] = replace(sample, defects=tuple(solid))
-    return placed, "instances"
+
+    def alike(defect: Defect) -> Defect:
+        return Defect(defect.label, defect.box, defect.mask or filled(defect.box) if outlined and defect.box else None)
+
+    placed = [replace(sample, defects=tuple(map(alike, sample.defects))) for sample in placed]
+    return placed, "instances" if outlined else "boxes"

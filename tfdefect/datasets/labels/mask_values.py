@@ -25,19 +25,23 @@ class MaskFile:
     """By grey value, palette index or `#rrggbb`."""
     indexed: bool = False
     """Whether the file itself shows that its values are class numbers."""
+    paletted: bool = False
     faint: bool = False
     """Whether it has marks, but none bright enough to count."""
 
 
-def read_mask(path: Path) -> MaskFile:
+def read_mask(path: Path, on_white: bool = False) -> MaskFile:
     stored = images.decode(path)
     pixels = images.upright(stored.pixels, stored.orientation)
     height, width = pixels.shape[:2]
-    if stored.palette is not None and _holds_indices(pixels[..., 0], stored.palette):
+    if stored.palette is not None and not on_white and _holds_indices(pixels[..., 0], stored.palette):
         layers = _layers(pixels[..., 0])
         white_only = set(layers) == {WHITE} and stored.palette[WHITE].min() == 255
-        return MaskFile(width, height, layers, indexed=not white_only)
-    pixels = _flatten(pixels if stored.palette is None else stored.palette[pixels[..., 0]])
+        return MaskFile(width, height, layers, indexed=not white_only, paletted=not white_only)
+    if stored.palette is not None:
+        opacities = np.frombuffer(stored.opacities[:256].ljust(256, b"\xff"), np.uint8)
+        pixels = np.column_stack([stored.palette, opacities])[pixels[..., 0]]
+    pixels = _on_black(_flatten(pixels), stored.lossy) if on_white else _flatten(pixels)
     if not pixels.any():
         return MaskFile(width, height)
     grey = np.ascontiguousarray(pixels[..., 0]) if pixels.shape[2] == 1 else pixels.max(axis=2)
@@ -60,12 +64,21 @@ def _holds_indices(indices: np.ndarray, palette: np.ndarray) -> bool:
     """An optimiser also writes palettes, in any order; a labelling tool puts the background first."""
     used = np.flatnonzero(cv2.calcHist([indices.astype(np.uint8, copy=False)], [0], None, [256], [0, 256]))
     black = used[~palette[used].any(axis=1)]
+    drawn = palette[used[used > 0]]
+    if (palette[1].any() and (palette[1] == palette[2]).all()) or len(
+        np.unique(drawn[drawn.any(axis=1)], axis=0)
+    ) < drawn.any(axis=1).sum():
+        return False  # one colour at many opacities
     grey = (palette == palette[:, :1]).all()
     return not (palette[0].any() and len(black)) and not (grey and (len(used) > 3 or palette[1, 0] == 1))
 
 
 def _flatten(pixels: np.ndarray) -> np.ndarray:
     """uint8 grey or RGB on black. Where only the alpha channel has a shape, that is the mask."""
+    if pixels.dtype.kind == "f":
+        pixels = np.nan_to_num(pixels).clip(0, WHITE)
+        is_fraction = pixels.max() <= 1 and (pixels % 1).any()
+        pixels = np.rint(pixels * (WHITE if is_fraction else 1)).astype(np.uint8)
     if pixels.dtype != np.uint8:
         pixels = (pixels >> (images.bit_depth(pixels) - 8) if pixels.max() > 255 else pixels).astype(np.uint8)
     colour = images.visible_pixels(images.Stored(pixels))
@@ -76,6 +89,14 @@ def _flatten(pixels: np.ndarray) -> np.ndarray:
         return colour * np.uint8((colour != colour[0, 0]).any())
     opaque = alpha > alpha.max() // 2
     return colour * opaque if (colour * opaque).any() else opaque * np.uint8(WHITE)
+
+
+def _on_black(pixels: np.ndarray, lossy: bool) -> np.ndarray:
+    """Marks on white as marks on black. Exact colours and class numbers keep their values, and black becomes white."""
+    if lossy or _is_soft(WHITE - pixels.min(axis=2)):
+        return WHITE - pixels
+    plain = (pixels == 0).all(axis=2, keepdims=True) | (pixels == WHITE).all(axis=2, keepdims=True)
+    return np.where(plain, WHITE - pixels, pixels)
 
 
 def _is_soft(grey: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfdefect.core.defects import Box, Defect, Mask, runs
 
+DEFAULT_CLASS = "defect"
 SLACK = 1.5
 """Pixels by which a shape may pass the image's edge without a warning, as tools round and count differently."""
 
@@ -22,6 +23,10 @@ class LabelError(Exception):
         self.kind = kind
 
 
+class TurnedBox(Defect):
+    """A rotated box. It has its outline as a mask, which is kept only if other defects have outlines."""
+
+
 @dataclass
 class Labels:
     """The labels of one image, which a reader adds shape by shape."""
@@ -31,17 +36,26 @@ class Labels:
     line_width: int = 5
     turned: bool = False
     """Whether an EXIF tag turned the image by a quarter."""
+    upright: bool = False
+    """Whether shapes are known to lie on the turned image, even where their file states the stored size."""
     defects: list[Defect] = field(default_factory=list)
     ignore: Mask | None = None
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    left_out: str = ""
+    """Why the person who labelled the image set it aside, if they did."""
 
-    def expect_size(self, width: Any, height: Any) -> None:
+    def expect_size(self, width: Any, height: Any, of_pixels: bool = False) -> None:
         """Check the size that a label file states. Tools write 0 or nothing when they do not know it."""
         stated = round(float(width or 0)), round(float(height or 0))
         if all(stated) and stated != (self.width, self.height):
             cause = "Label the image at its present size."
             if self.turned and stated == (self.height, self.width):
-                cause = "The image has an EXIF rotation that the labelling tool ignored: remove that tag."
+                if self.upright and not of_pixels:
+                    return
+                cause = (
+                    "The image has an EXIF rotation. If the tool showed it turned, add --label-frame upright; "
+                    "if it showed the pixels as stored, --label-frame stored. `check --sheet` shows which is right."
+                )
             raise LabelError(
                 f"is for {stated[0]}×{stated[1]} pixels, but its image has {self.width}×{self.height}. {cause}",
                 "size mismatch",
@@ -55,8 +69,14 @@ class Labels:
             raise LabelError(f"has a shape of {name!r} that covers no pixel of the image.", "outside the image")
         self.defects.append(Defect(name, box if mask is None else mask.box, mask))
 
-    def add_box(self, label: Any, corners: Sequence[Any]) -> None:
-        self.add(label, self.box(corners))
+    def add_box(self, label: Any, corners: Sequence[Any], degrees: Any = 0, about: np.ndarray | None = None) -> None:
+        """A box, perhaps turned clockwise about a point, by default its centre."""
+        if not float(degrees or 0) % 360:
+            self.add(label, self.box(corners))
+            return
+        points = turned_corners(list(map(float, corners)), float(degrees), about)
+        self.add(label, self.box([*points.min(0), *points.max(0)]))
+        self.defects[-1] = TurnedBox(self.defects[-1].label, self.defects[-1].box, self.covered(points))
 
     def box(self, corners: Sequence[Any]) -> Box:
         """A box from any two opposite corners. One thinner than a pixel is widened, never dropped."""
@@ -69,7 +89,20 @@ class Labels:
         right, bottom = min(max(right, left + 1), self.width), min(max(bottom, top + 1), self.height)
         return float(left), float(top), float(right), float(bottom)
 
+    def covered(self, points: Any) -> Mask:
+        """The pixels inside an outline, as COCO fills it. One too thin to cover any gives those that it touches."""
+        from faster_coco_eval.core import mask as coco
+
+        _, canvas, origin = self._canvas(points, 1)
+        exact = np.asarray(points, float).reshape(-1, 2) - origin
+        if len(exact) > 2 and np.abs(exact).max() < 4 * (self.width + self.height):
+            mask = Mask.of(coco.decode(coco.frPyObjects([exact.ravel().tolist()], *canvas.shape))[..., 0], *origin)
+            if mask.area:
+                return mask
+        return self.polygon(points)
+
     def polygon(self, points: Any) -> Mask:
+        """The pixels inside an outline or on it, as LabelMe fills it."""
         corners, canvas, origin = self._canvas(points, 0)
         return Mask.of(cv2.fillPoly(canvas, [corners], 1), *origin)
 
@@ -108,6 +141,23 @@ class Labels:
             if right <= 0 or bottom <= 0 or left >= self.width or top >= self.height:
                 raise LabelError(f"{shape}, wholly {image}.", "outside the image")
             self.warnings.append(("partly outside the image", f"{shape}, partly {image}; it is cut at the edge."))
+
+
+def turned_corners(corners: Sequence[float], degrees: float, about: np.ndarray | None = None) -> np.ndarray:
+    left, top, right, bottom = corners
+    points = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+    return _turned(points, degrees, points.mean(0) if about is None else about)
+
+
+def ellipse(centre: Any, radii: Any, degrees: float) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
+    return _turned(np.column_stack([np.cos(angles), np.sin(angles)]) * radii + centre, degrees, np.asarray(centre))
+
+
+def _turned(points: np.ndarray, degrees: float, about: np.ndarray) -> np.ndarray:
+    """Clockwise on the screen."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return ((points - about) @ np.array([[cos, sin], [-sin, cos]]) + about).round(6)
 
 
 def regions(mask: Mask) -> list[Mask]:

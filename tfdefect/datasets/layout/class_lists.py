@@ -2,7 +2,7 @@
 
 import re
 
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
 from tfdefect.datasets.reading import Log, read_text
 from tfdefect.datasets.tree import Tree
 

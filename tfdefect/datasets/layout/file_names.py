@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
 from tfdefect.datasets.options import DataOptions
 
 _PLACES = (0, -1, 1, -2, 2)

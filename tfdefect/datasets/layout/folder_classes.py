@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
 from tfdefect.datasets.layout.file_names import classes_in_names
 from tfdefect.datasets.tree import Tree
 

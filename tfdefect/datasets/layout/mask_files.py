@@ -8,15 +8,24 @@ from pathlib import Path
 
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import read_image
-from tfdefect.datasets.layout import names
+from tfdefect.datasets import names
 
 _WORD = f"(?:{names.MASK_WORD.pattern}|ground_truth)"
 _AFFIX = re.compile(rf"[_\-. ]{_WORD}(?:[_\-]?\d{{1,2}})?(?=$| \()|^{_WORD}[_\-. ]")
+_INNER = re.compile(rf"[_\-. ]{_WORD}[_\-. ]?\w")
+_MOST_FOLDERS = 30
 
 
 def without_affix(stem: str) -> str:
     """`part7_mask2` and `gt_part7` give `part7`."""
     return _AFFIX.sub("", names.fold(stem))
+
+
+def shares_name(mask: Path, photo: Path) -> bool:
+    """Whether a photo has the mask's numbers and all its other words: `sheet_GT_1` is the mask of `sheet_D_1`."""
+    own = {word for word in names.own_words(mask.stem) if not word.isdecimal()}
+    numbers = names.numbers(mask.stem)
+    return bool(own or numbers) and numbers == names.numbers(photo.stem) and own <= set(names.words(photo.stem))
 
 
 def find_masks(pictures: list[Path], root: Path, images_at: Path | None, labels_at: Path | None) -> set[Path]:
@@ -33,8 +42,11 @@ def find_masks(pictures: list[Path], root: Path, images_at: Path | None, labels_
         # `masks` holds masks, but `solder_mask`, or even `label`, may be a class.
         plain = any(not names.own_words(cue) for cue in cues)
         paired = plain and any(uses[without_affix(file.stem)] > 1 for file in files)
-        if paired or ((cues or in_labels) and _look_like_masks(files)):
+        misspelt = any(map(names.resembles_mask_word, parts))
+        if paired or ((cues or misspelt or in_labels) and _look_like_masks(files)):
             masks.update(files)
+        elif (named := list(filter(_has_inner_mask_word, files))) and _look_like_masks(named):
+            masks.update(named)
     if len(masks) == len(pictures):  # photos that are kept with their label files
         masks.clear()
 
@@ -55,11 +67,32 @@ def find_masks(pictures: list[Path], root: Path, images_at: Path | None, labels_
     return masks.union(*flat) if len(flat) < len(by_suffix) else masks
 
 
-def _look_like_masks(files: list[Path]) -> bool:
+def unnamed_masks(photos: list[Path]) -> Path | None:
+    """A folder that no name marks as masks, but whose pictures are two-tone and share their names with real photos."""
+    folders, numbered = defaultdict(list), defaultdict(list)
+    for photo in photos:
+        folders[photo.parent].append(photo)
+        numbered[names.numbers(photo.stem) or names.fold(photo.stem)].append(photo)
+    for folder, files in list(folders.items())[:_MOST_FOLDERS]:
+        others = [
+            each
+            for each in numbered[names.numbers(files[0].stem) or names.fold(files[0].stem)]
+            if each.parent != folder
+        ]
+        if others and _look_like_masks(files[:1]) and _look_like_masks(files, 0.95) and not _look_like_masks(others):
+            return folder
+    return None
+
+
+def _has_inner_mask_word(file: Path) -> bool:
+    return _INNER.search(names.fold(file.stem)) is not None
+
+
+def _look_like_masks(files: list[Path], flat: float = 0.8) -> bool:
     """A mask is flat, and mostly black or white; a photo has noise."""
     votes = []
     for file in files[:: max(1, len(files) // 3)]:
         with suppress(TfdefectError):
             pixels = read_image(file)
-            votes.append((pixels[:, 1:] == pixels[:, :-1]).mean() > 0.8 and (pixels.min() == 0 or pixels.max() == 255))
+            votes.append((pixels[:, 1:] == pixels[:, :-1]).mean() > flat and (pixels.min() == 0 or pixels.max() == 255))
     return 2 * sum(votes) > len(votes)

@@ -8,10 +8,10 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from tfdefect.core.images import SUFFIXES
+from tfdefect.datasets import names
 from tfdefect.datasets.labels.shapes import LabelError, Labels
-from tfdefect.datasets.layout import names
 from tfdefect.datasets.layout.mask_files import without_affix
-from tfdefect.datasets.reading import Entry, Log
+from tfdefect.datasets.reading import Entry, Log, read_text
 from tfdefect.datasets.sample import Split
 from tfdefect.datasets.tree import Tree
 
@@ -48,11 +48,13 @@ class Matcher:
     def by_name(self, file: Path, stem: str | None) -> Path | None:
         if stem is None:
             return None
+        return self.among(file, self.beside.get((stem, self.tree.place(file).context)) or self.tree.by_stem[stem])
+
+    def among(self, file: Path, photos: list[Path]) -> Path | None:
+        """The one of some images whose folders fit those of a label file."""
         place = self.tree.place(file)
         needed = self.photo_folders.intersection(place.context)
-        found = self.beside.get((stem, place.context)) or [
-            photo for photo in self.tree.by_stem[stem] if needed.issubset(self.tree.place(photo).context)
-        ]
+        found = [photo for photo in photos if needed.issubset(self.tree.place(photo).context)]
         found = [photo for photo in found if not place.split or self.tree.place(photo).split in (place.split, None)]
         return self._one(found, lambda photo: photo.parent == file.parent, lambda photo: photo.name == file.stem)
 
@@ -79,6 +81,32 @@ class Matcher:
             lambda photo: self.tree.place(photo).context == self.tree.place(file).context,
             lambda photo: names.fold(photo.name) == path.name,
         )
+
+    def listed(self, file: Path, written: str, split: Split | None) -> Path | None:
+        photo = self.by_written_path(file, written, split or self.tree.place(file).split)
+        if photo is None:
+            self.log.warn("label without image", file, f"lists {written}, which is not there.")
+        return photo
+
+    def in_list(self, file: Path) -> list[Path]:
+        """The images that a text file names, one a line."""
+        lines = filter(str.strip, read_text(file).splitlines())
+        found = (self.by_written_path(file, line) or self.by_written_path(file, line.split()[0]) for line in lines)
+        return list(filter(None, found))
+
+    def listed_once(self, files: list[Path], read: Callable[[Path, "Matcher"], Iterator[Entry]]) -> Iterator[Entry]:
+        """The entries of files that each list many images. Beside train.json and val.json, one often holds both."""
+        owners: dict[Path, Path] = {}
+        for file in sorted(files, key=lambda file: names.named_split(file.stem) is None):
+            with self.log.guard(file):
+                for entry in read(file, self):
+                    owner = owners.get(entry.image)
+                    if owner is None:
+                        owners[entry.image] = file
+                        yield entry
+                    elif bool(names.named_split(owner.stem)) == bool(names.named_split(file.stem)):
+                        text = f"is listed twice, in {owner} and in {file}. Choose one file with --labels."
+                        self.log.block("ambiguous", entry.image, text)
 
     def _one(self, found: list[Path], *preferences: Callable[[Path], bool]) -> Path | None:
         for preference in preferences:

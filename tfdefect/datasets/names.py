@@ -1,5 +1,6 @@
 """What the words in folder, file and class names usually mean."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Collection
@@ -63,6 +64,16 @@ def is_mask_word(word: str) -> bool:
     return MASK_WORD.fullmatch(word) is not None
 
 
+def resembles_mask_word(name: str) -> bool:
+    """`GroundThruth`, `maks` or `anotations`."""
+    usual = ("groundtruth", "masks", "labels", "annotations", "segmentations")
+    return bool(difflib.get_close_matches("".join(words(name)), usual, 1, 0.75))
+
+
+def numbers(name: str) -> tuple[int, ...]:
+    return tuple(int(word) for word in words(name) if word.isdecimal())
+
+
 def named_split(name: str) -> Split | None:
     return next((SPLITS[word] for word in words(name) if word in SPLITS), None)
 
@@ -79,9 +90,9 @@ def hints_at_defects(name: str) -> bool:
     return not denied and any(_DEFECTIVE.fullmatch(word) or _DEFECT_KIND.fullmatch(word) for word in own)
 
 
-def is_plain_images(name: str) -> bool:
-    """Whether a folder is called `images` or the like, as the photos of a labelled set are."""
-    return any(_PHOTO_WORD.fullmatch(word) for word in words(name))
+def is_part_of_set(name: str) -> bool:
+    """Whether a folder is called `images`, `JPEGImages`, `train2017` or the like, as within a labelled set."""
+    return not own_words(name) and any(word in SPLITS or _PHOTO_WORD.fullmatch(word) for word in words(name))
 
 
 def clean_names(names: Collection[str], options: DataOptions) -> set[str]:
