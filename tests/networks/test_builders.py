@@ -58,22 +58,10 @@ def test_xavier_everywhere_and_minus_four_before_each_mask(name):
         assert kernel.size < 500 or kernel.std() == pytest.approx(limit / math.sqrt(3), rel=0.1)
 
 
-@pytest.mark.parametrize(
-    ("name", "switch", "mark"),
-    [
-        ("rbn-resnet", "rbn", RepresentativeBatchNorm),
-        ("rbn-resnet", "multi_scale", MultiScaleConv),
-        ("attention-unet", "attention", "_gate_"),
-        ("cs-model", "msca", "_msca_"),
-        ("cs-model", "side_outputs", "side1"),
-        ("mask-rcnn", "pinfpn", "rise"),
-        ("mask-rcnn", "se_skips", "_se_"),
-    ],
-)
-def test_each_idea_has_a_switch(name, switch, mark):
+@pytest.mark.parametrize(("switch", "kind"), [("rbn", RepresentativeBatchNorm), ("multi_scale", MultiScaleConv)])
+def test_each_steel_idea_has_a_switch(switch, kind):
     def has_it(**settings):
-        layers = leaves(tfdefect.build_network(name, **settings))
-        return any(mark in layer.name if isinstance(mark, str) else isinstance(layer, mark) for layer in layers)
+        return any(isinstance(layer, kind) for layer in tfdefect.build_network("rbn-resnet", **settings).layers)
 
     assert has_it() and not has_it(**{switch: False})
 

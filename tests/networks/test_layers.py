@@ -83,6 +83,17 @@ def test_msca_follows_its_formula():
     assert model([x]).numpy() == close((total @ kernel[0, 0] + bias) * x, abs=2e-3)
 
 
+def test_strips_give_the_same_values_and_gradients_in_training():
+    model, (x,) = block_model(layers.msca, (9, 14, 3))
+    results = []
+    for training in False, True:
+        with tf.GradientTape() as tape:
+            y = model([x], training=training)
+        results.append([y, *tape.gradient(y, model.trainable_weights)])
+    for plain, fast in zip(*results, strict=True):
+        assert fast.numpy() == close(plain.numpy(), abs=1e-4 * float(np.abs(plain).max()))
+
+
 def test_attention_gate_follows_its_formula():
     model, (skip, coarse) = block_model(layers.attention_gate, (8, 8, 3), (4, 4, 5))
     local = np.einsum("nyaxbc,abcd->nyxd", skip.reshape(2, 4, 2, 4, 2, 3), values(model, "b_skip")[0])

@@ -18,6 +18,7 @@ VERSION_1: dict[str, Any] = {
 VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
     "mask-rcnn": {"network.stem_kernel": 7, "network.fine_kernel": 3},
     "yolov3": {"boxes.voted": 0},
+    "cs-model": {"network.deep_stages": 2, "network.deep_kernels": []},
     "cascade": {"network.gate.encoder": 0},
 }
 
@@ -39,4 +40,6 @@ def migrate_recipe(recipe: dict[str, Any], source: object) -> dict[str, Any]:
                 reduce(lambda table, name: table.setdefault(name, {}), tables, recipe).setdefault(key, value)
             except AttributeError as error:
                 raise TfdefectError(f"{source} is damaged: {'.'.join(tables)} is not a table.") from error
+        if recipe["model"] == "cs-model":  # MSCA also shrank each unit's second convolution
+            recipe["network"].setdefault("second_kernel", 1 if recipe["network"].get("msca") else 0)
     return recipe | {"version": RECIPE_VERSION}

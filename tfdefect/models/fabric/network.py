@@ -14,12 +14,12 @@ from tfdefect.models.backbones.encoders import projected_features
 from tfdefect.models.fabric.settings import CsNetwork
 
 
-def _unit(x: KerasTensor, size: int, strips: Sequence[int], name: str) -> KerasTensor:
+def _unit(x: KerasTensor, size: int, second: int, strips: Sequence[int], name: str) -> KerasTensor:
     """ResLayer (size 5) or ResBlock (size 3), with MSCA in the residual branch unless `strips` is empty."""
     y = conv_norm(x, x.shape[-1], size, name=f"{name}_a")
     if strips:
         y = y + parts.msca(y, strips, name=f"{name}_msca")
-    y = conv_norm(y, x.shape[-1], 1 if strips else size, name=f"{name}_b", activation=None, gamma=0.3)
+    y = conv_norm(y, x.shape[-1], second or size, name=f"{name}_b", activation=None, gamma=0.3)
     return layers.ReLU()(x + y)
 
 
@@ -35,9 +35,11 @@ def cs_model(channels: int, classes: int, settings: CsNetwork) -> keras.Model:
             x = conv_norm(image, width, 2 * settings.stem_stride + 1, settings.stem_stride, name="stem")
         else:
             x = conv_norm(features[-1], width, 2, 2, name=f"down{stage}")
-        strips = () if not settings.msca else (3, 5) if stage >= len(widths) - 2 else (7, 11, 21)
-        for number, size in enumerate(settings.kernels if stage >= settings.units_from_stage else ()):
-            x = _unit(x, size, strips, f"stage{stage}_{number}")
+        deep = stage >= len(widths) - settings.deep_stages
+        strips = () if not settings.msca else (3, 5) if deep else (7, 11, 21)
+        kernels = (deep and settings.deep_kernels) or settings.kernels
+        for number, size in enumerate(kernels if stage >= settings.units_from_stage else ()):
+            x = _unit(x, size, settings.second_kernel, strips, f"stage{stage}_{number}")
         features.append(x)
 
     def side(x: KerasTensor, stage: int) -> KerasTensor:

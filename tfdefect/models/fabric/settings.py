@@ -14,6 +14,12 @@ class CsNetwork(EncoderNetwork):
     kernels: list[Size]
     units_from_stage: Count
     """From this stage on, each has one residual unit per entry of `kernels`."""
+    deep_stages: Count
+    """In this many last stages, MSCA's strips are 3 and 5 long, and not 7, 11 and 21."""
+    deep_kernels: list[Size]
+    """Those stages' `kernels`, if they differ."""
+    second_kernel: Count
+    """The size of each unit's second convolution; 0 for that of its first."""
     msca: bool
     side_outputs: bool
 
