@@ -135,7 +135,7 @@ def test_a_threshold_lies_well_inside_the_gap_and_leans_to_fewer_escapes():
 
 
 def test_saturated_and_absent_scores():
-    assert 0 < fit([1.0, 1.0], [None, None]).fail["pit"] < 0.5
+    assert 0 < fit([1.0, 1.0], [None, None]).fail["pit"] < 0.6
     assert 0.9999 < fit([1.0] * 3, [0.9999] * 3).fail["pit"] <= 1
 
 

@@ -15,6 +15,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.core.files import SPEC_FILE
 from tfdefect.datasets import DataOptions, load_dataset
 from tfdefect.evaluation import calibrate, evaluate
+from tfdefect.evaluation.calibration.refitting import refit
 from tfdefect.inspection import Inspector
 from tfdefect.synthetic import write_dataset
 
@@ -149,6 +150,37 @@ def test_a_dead_back_end_gives_errors_and_a_failing_exit(model, data, monkeypatc
     result = run("evaluate", model, data["masks"], "--json")
     assert (result.exit_code, json.loads(result.stdout)["errors"]) == (1, 9)
     assert "no image could be used" in run("calibrate", model, data["masks"]).stderr
+
+
+def test_thresholds_that_fail_most_clean_images_are_stored_only_by_force(model, data, monkeypatch):
+    same = np.full((64, 64, 3), (0.2, 0.7, 0.1))
+    monkeypatch.setattr(Contrast, "__call__", lambda _, __, images: {"probabilities": np.array([same] * len(images))})
+    before, command = (model / SPEC_FILE).read_bytes(), ("calibrate", model, data["masks"], "--max-escape", "1%")
+    refused = run(*command)
+    assert refused.exit_code == 1 and "--force" in refused.stderr and (model / SPEC_FILE).read_bytes() == before
+    assert run(*command, "--force").exit_code == 0 and read_spec(model).thresholds.max_escape == 0.01
+
+
+def test_the_rules_of_a_calibration_stay_with_its_thresholds(model, data, tmp_path):
+    (rules := tmp_path / "rules.toml").write_text("[classes.pit]\nignore = true")
+    fitted = calibrate(model, data["masks"], rules=rules)
+    spec, samples = read_spec(model), load_dataset(data["masks"]).split("val")
+    assert (spec.thresholds.rules, spec.rules) == ({"classes": {"pit": {"ignore": True}}}, None)
+    again = refit(Inspector(spec, Contrast()), samples).thresholds
+    assert (again.fail, again.rules) == (fitted.fail, fitted.rules)
+    assert "under rules of its own" in run("calibrate", model, data["masks"]).stderr
+
+
+def test_a_model_of_good_parts_is_calibrated_on_several_folders_of_them(model, data, tmp_path, monkeypatch):
+    folders = [
+        shutil.copytree(data["classes"] / split / "good", tmp_path / split / "good") for split in ("val", "test")
+    ]
+    write_spec(model, make_spec("anomaly", ["unknown"], 0.99))
+    monkeypatch.setattr(Contrast, "__call__", lambda _, __, images: {"novelty": images[:, ::8, ::8] / 512})
+    assert run("calibrate", model, *(folder.parent for folder in folders)).exit_code == 0
+    thresholds = read_spec(model).thresholds
+    assert len(thresholds.clean_scores) == sum(len(list(folder.iterdir())) for folder in folders)
+    assert thresholds.clean_scores[-1] < thresholds.fail["unknown"] < 0.6 and thresholds.max_overkill == 0.02
 
 
 def test_review_band_and_dry_run(model, data):

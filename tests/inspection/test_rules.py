@@ -7,6 +7,7 @@ from tfdefect.artifacts.description import Thresholds
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import write_image
 from tfdefect.inspection import Inspector, able_to_fail, read_rules
+from tfdefect.inspection.rules.polygons import crosses_itself
 
 SCRATCH = (10, 20, 41, 22)
 LEFT = "[[[0, 0], [32, 0], [32, 64], [0, 64]]]"
@@ -74,9 +75,40 @@ def test_regions_are_exact_and_travel_with_the_model(rules, tmp_path, task, key,
 
 
 def test_regions_for_another_camera_are_errors(rules, tmp_path):
-    write_image(tmp_path / "mask.png", np.full((32, 32), 255, np.uint8))
+    write_image(tmp_path / "mask.png", picture((0, 0, 9, 9), size=(32, 32)))
     for text in "ignore_mask = 'mask.png'", "inspect = [[[100, 0], [200, 0], [200, 50]]]":
         assert make_inspector(rules=rules(f"[regions]\n{text}")).inspect(picture()).verdict == "error"
+
+
+def test_ignoring_everything_is_refused(rules, tmp_path):
+    write_image(tmp_path / "right.png", picture((32, 0, 64, 64)))
+    write_image(tmp_path / "all.png", picture((0, 0, 64, 64)))
+    masks = "ignore_mask = 'right.png'"
+    for text in "ignore_mask = 'all.png'", f"{masks}\nignore = {LEFT}", f"{masks}\ninspect_mask = 'right.png'":
+        with pytest.raises(TfdefectError, match="nothing to inspect"):
+            rules(f"[regions]\n{text}")
+    for edge in 63, 64, 5000:
+        given = rules(f"[regions]\nignore = [[[0, 0], [{edge}, 0], [{edge}, {edge}], [0, {edge}]]]")
+        result = make_inspector(rules=given).inspect(picture(SCRATCH))
+        assert result.verdict == "error" and "nothing to inspect" in result.reasons[0]
+        with pytest.raises(TfdefectError, match="nothing to inspect"):
+            make_inspector(rules=given, input={"largest": (64, 64)})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_outline_is_refused_only_if_its_corners_are_out_of_order(seed):
+    random = np.random.default_rng(seed)
+    angles = np.linspace(0, 2 * np.pi, random.integers(4, 12), endpoint=False) + random.random()
+    circle = np.stack([np.cos(angles), np.sin(angles)], 1)[:: random.choice([-1, 1])]
+    star = (500 + circle * random.uniform(50, 400, (len(circle), 1))).tolist()
+    assert not crosses_itself(star) and not crosses_itself([*star, star[0]])
+    first, second, *rest = (500 + 400 * circle).tolist()
+    assert crosses_itself([second, first, *rest])
+
+
+def test_a_frame_with_a_hole_is_no_bow_tie():
+    outer, inner = [(0, 0), (60, 0), (60, 60), (0, 60), (0, 0)], [(20, 20), (20, 40), (40, 40), (40, 20), (20, 20)]
+    assert not crosses_itself(outer + inner)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +125,16 @@ def test_regions_for_another_camera_are_errors(rules, tmp_path):
         ("segment", "mm_per_pixel = 0,1", "line 1"),
         ("segment", "[regions]\ninspect = [[[0, 0], [1, 0], [1, 1], [0, 1]]]", "in pixels"),
         ("segment", "[regions]\ninspect_mask = 'absent.png'", "absent.png"),
+        ("segment", "[regions]\ninspect = [[[0, 0], [64, 0], [0, 64], [64, 64]]]", "bow tie"),
+        ("segment", "[regions]\nignore = [[[0, 0], [32, 32], [64, 64], [64, 0], [32, 32], [0, 64]]]", "bow tie"),
+        ("segment", f"[regions]\ninspect = {LEFT}\nignore = {LEFT}", "nothing to inspect"),
+        ("segment", "[regions]\ninspect = [[[-9, -9], [-1, -9], [-1, -1]]]", "nothing to inspect"),
+        pytest.param("segment", "x = " + "[" * 5000 + "]" * 5000, "too deeply", id="arrays"),
+        pytest.param("segment", "x = " + "{a=" * 5000 + "1" + "}" * 5000, "too deeply", id="tables"),
+        pytest.param("segment", "classes" + ".a" * 990 + " = 1", "Unknown key", id="keys"),
+        pytest.param("segment", "mm_per_pixel = " + "9" * 5000, "not valid TOML", id="digits"),
+        ("segment", "[guard]\nfail = true\nignore = true", "not both"),
+        ("segment", "[guard]\nfails = true", "guard.*Unknown key"),
         ("detect", "[classes.scratch]\nmax_area_px = 2", "cannot measure the area"),
         ("classify", "[classes.scratch]\nmax_count = 2", "cannot count"),
         ("classify", f"[regions]\nignore = {LEFT}", "in which region"),

@@ -114,6 +114,10 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
                 problems.append(f"it is a classifier, so it cannot count {label!r}")
         if self.regions and "box" not in shapes:
             problems.append("it is a classifier, so it cannot tell in which region a defect lies")
+        height, width = spec.input.largest
+        fixed = width and not (spec.input.tiled or self.any_size)
+        if fixed and self.regions and not Regions(ignore=self.regions.ignore).leave_anything(width, height):
+            problems.append(f"the regions leave nothing to inspect in its frames of {width}×{height}")
         if spec.guard is None and self.guard != GuardRule() and not self.guard.ignore:
             problems.append("it has no guard" + f" (use [classes.{UNKNOWN}])" * (UNKNOWN in spec.classes))
         if problems:
@@ -151,7 +155,7 @@ def read_rules(path: Path | str) -> Rules:
         raise TfdefectError(f"Cannot read the rules {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise TfdefectError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise TfdefectError(f"{path} is not valid TOML: {error}.") from error
     except RecursionError as error:
         raise TfdefectError(f"{path} is nested too deeply to be a rules file.") from error
