@@ -13,7 +13,7 @@ from tfdefect_cli.main import main
 
 from tfdefect import TfdefectError, predict
 from tfdefect.line import Service
-from tfdefect.line.records import database
+from tfdefect.line.records import database, results
 from tfdefect.line.web import intake
 
 TOKEN = "sixteen-letters!"
@@ -43,6 +43,15 @@ def test_a_reply_is_predicts_json_and_is_on_record(line, tmp_path):
     assert (line.folder / reply["kept"]).read_bytes() == BAD
     assert line.post(GOOD).json()["verdict"] == "pass"
     assert 'tfdefect_verdicts_total{verdict="fail"} 1.0' in line.client.get("/metrics").text
+
+
+def test_of_very_many_defects_those_that_decide_are_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "MOST_DEFECTS", 2)
+    (tmp_path / "rules.toml").write_text("[classes.scratch]\nmax_length_px = 20")
+    with running(tmp_path, rules=tmp_path / "rules.toml") as line:
+        reply = line.post(encoded(*((x, 0, x + 4, 4) for x in range(0, 40, 8)), (0, 40, 50, 44, 220))).json()
+    assert sorted(each["effect"] for each in reply["defects"]) == ["fail", "tolerated"]
+    assert reply["defects_left_out"] == 4
 
 
 def test_bad_requests_are_errors_that_name_their_part(line):

@@ -13,7 +13,7 @@ from tfdefect.line.model import LiveModel
 from tfdefect.line.mqtt import Publisher
 from tfdefect.line.problems import Problems, cause
 from tfdefect.line.records.database import Record
-from tfdefect.line.records.results import leading_class
+from tfdefect.line.records.results import as_line, leading_class
 from tfdefect.line.records.store import Dropped, Store, timestamp
 from tfdefect.line.settings import Settings
 from tfdefect.tasks import TASKS
@@ -29,7 +29,8 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    result: Result
+    line: dict[str, Any]
+    cause: str | None
     inspector: Inspector
     readable: bool
 
@@ -51,11 +52,11 @@ class Station:
                 pixels = read_image_bytes(part.content, part.image if part.file else "The image")
             except Exception as error:
                 return self.error(part, error)
-            return Judged(inspector.inspect(pixels), inspector.current(), True)
+            return _judged(part, inspector.inspect(pixels), inspector.current(), True)
 
     def error(self, part: Part, fault: Exception) -> Judged:
         inspector = self.model.inspector.current()
-        return Judged(inspector.error(part.image, fault), inspector, False)
+        return _judged(part, inspector.error(part.image, fault), inspector, False)
 
     def record(self, part: Part, judged: Judged) -> Record:
         """Store and announce a verdict. One that cannot be stored becomes `error`, with no `id` if that fails too."""
@@ -69,7 +70,7 @@ class Station:
             try:
                 record = self._store(part, judged, with_image=False)
             except Exception:
-                record = _line(part, judged) | {"id": None, "time": timestamp(), "kept": None, "review": None}
+                record = judged.line | {"id": None, "time": timestamp(), "kept": None, "review": None}
         if not self.latest or (record["id"] or self.store.last) >= (self.latest[0]["id"] or 0):
             self.latest = record, part.content
         self.metrics.verdicts[record["verdict"]].inc()
@@ -78,16 +79,17 @@ class Station:
         return record
 
     def _store(self, part: Part, judged: Judged, with_image: bool) -> Record:
-        line, inspector, every = _line(part, judged), judged.inspector, self.settings.keep_passes
+        line, inspector, every = judged.line, judged.inspector, self.settings.keep_passes
         if line["inspector"] != self._noted:
             spec = inspector.spec
             facts = {"model": self.model.shown, "classes": spec.classes, "shapes": TASKS[spec.task].shapes}
             self.store.note_inspector(line["inspector"], facts | {"mm_per_pixel": inspector.rules.pixel})
             self._noted = line["inspector"]
         keep = with_image and (line["verdict"] != "pass" or (every and next(self._passes) % every == 0))
-        return self.store.add(line, leading_class(line), part.content if keep else None, part.file)
+        return self.store.add(line, judged.cause, part.content if keep else None, part.file)
 
 
-def _line(part: Part, judged: Judged) -> dict[str, Any]:
+def _judged(part: Part, result: Result, inspector: Inspector, readable: bool) -> Judged:
     digest = hashlib.sha256(part.content).hexdigest() if part.content else None
-    return judged.result.as_json() | {"image": part.image, "part_id": part.part_id, "image_sha256": digest}
+    line = as_line(result) | {"image": part.image, "part_id": part.part_id, "image_sha256": digest}
+    return Judged(line, leading_class(result), inspector, readable)

@@ -1,5 +1,6 @@
-"""From a record's JSON back to what was found."""
+"""From what was found to a record's JSON, and back."""
 
+from dataclasses import replace
 from typing import Any
 
 from pycocotools.mask import decode
@@ -10,14 +11,30 @@ from tfdefect.line.records.database import Record
 from tfdefect.tasks.findings import Findings
 
 NO_CLASS = "unusual image"
+MOST_DEFECTS = 200
+EFFECTS = "fail", "review", "tolerated"
 
 
-def leading_class(record: Record) -> str | None:
+def as_line(result: Result) -> dict[str, Any]:
+    """`predict`'s JSON. A spoilt frame may show thousands of specks, and measuring them all would stop the line."""
+    if (surplus := len(result.defects) - MOST_DEFECTS) <= 0:
+        return result.as_json()
+    listed = sorted(sorted(range(len(result.defects)), key=lambda at: EFFECTS.index(result.effects[at]))[:MOST_DEFECTS])
+    fewer = replace(
+        result,
+        defects=tuple(result.defects[at] for at in listed),
+        effects=tuple(result.effects[at] for at in listed),
+        guard_regions=sum(at >= len(result.defects) - result.guard_regions for at in listed),
+    )
+    return fewer.as_json() | {"defects_left_out": surplus}
+
+
+def leading_class(result: Result) -> str | None:
     """What a part was rejected for, as the Pareto chart counts it."""
-    if record["verdict"] in ("pass", "error"):
+    if result.verdict == "pass" or result.findings is None:
         return None
-    deciding = [defect for defect in record["defects"] if defect["effect"] == record["verdict"]]
-    return deciding[0]["label"] if deciding else NO_CLASS
+    deciding = (each for each, effect in zip(result.defects, result.effects, strict=True) if effect == result.verdict)
+    return NO_CLASS if result.findings.doubts else next((defect.label for defect in deciding), NO_CLASS)
 
 
 def as_defect(entry: dict[str, Any]) -> Defect:

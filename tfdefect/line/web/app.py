@@ -9,7 +9,7 @@ import yaml
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
@@ -77,5 +77,5 @@ def make_app(station: Station, status: Status, intake: Intake) -> ASGIApp:
         Route("/records/{id:int}/review", desk.review, methods=["PUT"]),
         *(Route(path, _fixed(*asset)) for path, asset in assets.items()),
     ]
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, TfdefectError, OSError], _explain))
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, TfdefectError, OSError, ClientDisconnect], _explain))
     return Guard(app, station.settings.token, set(assets))

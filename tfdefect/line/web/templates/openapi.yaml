@@ -96,7 +96,8 @@ components:
         score: {type: [number, "null"], description: How likely the part is to be defective.}
         width: {type: [integer, "null"], description: In pixels.}
         height: {type: [integer, "null"], description: In pixels.}
-        defects: {type: array, items: {$ref: "#/components/schemas/Defect"}, description: What was found.}
+        defects: {type: array, items: {$ref: "#/components/schemas/Defect"}, description: "What was found, up to 200."}
+        defects_left_out: {type: integer, description: "How many more there were, if any."}
         kept: {type: [string, "null"], description: The image's copy within the folder of records.}
         review: {oneOf: [{$ref: "#/components/schemas/Review"}, {type: "null"}], description: An operator's decision.}
     Defect:
