@@ -68,10 +68,11 @@ def _strange_kinds(figures: Figures) -> Iterator[str]:
 def _unfamiliar_parts(figures: Figures) -> Iterator[str]:
     stopped = [each for each in figures.outcomes.good if each.result.verdict in STOPPED]
     share = f"of the {counted(len(stopped), 'good image')} stopped"
-    if 2 * (count := sum(not each.trusted for each in stopped)) >= len(stopped):
+    doubted = [each.result.reasons[0] for each in stopped if not each.trusted]
+    if 2 * len(doubted) >= len(stopped):
         yield (
-            f"The camera check accounts for {count:,} {share}. Restore the light and focus of the training images, "
-            "or add today's photos with `tfdefect train --from`."
+            f"The camera check accounts for {len(doubted):,} {share} (the first: {doubted[0]}). Take the photos as "
+            "those of training were taken, or add today's with `tfdefect train --from`."
         )
     elif 2 * (count := sum(each.result.guard_only for each in stopped)) >= len(stopped):
         yield (

@@ -140,7 +140,7 @@ class Outcomes:
         kept = np.ones_like(rows.defective)
         kept[rows.defective] = wanted if image.trusted else []
         rows, defects = Rows(*(column[kept] for column in rows)), list(compress(sample.defects, wanted))
-        reached = [(rows.scores >= thresholds).any(1) for thresholds in per_class(self.spec)]
+        reached = [np.asarray((rows.scores >= thresholds).any(1)) for thresholds in per_class(self.spec)]
         own = np.select(reached, STOPPED, "pass")[rows.defective].tolist()
         verdicts = own if image.trusted else [image.result.verdict] * len(defects)
         self.labelled += [Judged(one, sample.part, said) for one, said in zip(defects, verdicts, strict=True)]
