@@ -79,17 +79,17 @@ def test_a_set_rich_in_defects_weighs_them_as_a_third():
 @pytest.mark.parametrize("draw", ["normal", "gumbel"])
 def test_clean_scores_alone_give_about_the_overkill_asked_for(images, draw):
     rng = np.random.default_rng(0)
-    new, drawn = (sigmoid(getattr(rng, draw)(0, 0.1, size)) for size in (20_000, (200, images)))
+    new, drawn = (sigmoid(getattr(rng, draw)(0, 0.7, size)) for size in (20_000, (200, images)))
     thresholds = np.array([threshold_for_overkill(each, 0.02) for each in drawn])
     assert (0.005 if images > 10 else 0.001) < np.mean([(new >= each).mean() for each in thresholds]) < 0.035
-    assert np.median(thresholds) < sigmoid(logit(np.quantile(new, 0.98)) + 0.25)
+    assert np.median(thresholds) < sigmoid(logit(np.quantile(new, 0.98)) + 1.75)
 
 
 def test_a_defective_part_among_the_clean_ones_does_not_blind_the_threshold():
-    good = sigmoid(np.random.default_rng(0).normal(0, 0.1, 30))
-    assert threshold_for_overkill([*good, 0.95], 0.02) < threshold_for_overkill(good, 0.02) + 0.05
+    good = sigmoid(np.random.default_rng(0).normal(-3, 0.7, 30))
+    assert threshold_for_overkill([*good, 0.9999], 0.02) < 0.6
     assert threshold_for_overkill(good, 0) > threshold_for_overkill(good, 0.02) > threshold_for_overkill(good, 0.6)
-    assert 0.5 < threshold_for_overkill([0.5], 0.02) < 0.7
+    assert 0.5 < threshold_for_overkill([0.5], 0.02) < 0.99
 
 
 @pytest.mark.parametrize("start", [0.1, 0.99])

@@ -180,7 +180,7 @@ def test_a_model_of_good_parts_is_calibrated_on_several_folders_of_them(model, d
     assert run("calibrate", model, *(folder.parent for folder in folders)).exit_code == 0
     thresholds = read_spec(model).thresholds
     assert len(thresholds.clean_scores) == sum(len(list(folder.iterdir())) for folder in folders)
-    assert thresholds.clean_scores[-1] < thresholds.fail["unknown"] < 0.6 and thresholds.max_overkill == 0.02
+    assert thresholds.clean_scores[-1] < thresholds.fail["unknown"] < 0.9 and thresholds.max_overkill == 0.02
 
 
 def test_review_band_and_dry_run(model, data):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ Verdict = Literal["pass", "fail", "review", "error"]
 Effect = Literal["fail", "review", "tolerated", "weak"]
 """What a defect does to its part. A weak one is under its threshold, and listed only on request."""
 COLUMNS_AT_ONCE = 256
+SPECK = 16
+"""A noisy frame can give thousands of masks of up to this many pixels, in only a few shapes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,27 +94,29 @@ class Result:
         top = max(scores, key=scores.__getitem__, default=None)
         return top if top is not None and scores[top] >= 1 - sum(scores.values()) else None
 
-    def _sizes(self, mask: Mask) -> dict[str, float]:
-        size = Size(mask)
-        sizes = {"area_px": mask.area, "length_px": round(size.length, 1), "width_px": round(size.width, 1)}
-        if self.pixel:
-            size = Size(mask, self.pixel)
-            sizes |= {
-                "area_mm2": rounded(size.area),
-                "length_mm": rounded(size.length),
-                "width_mm": rounded(size.width),
-            }
-        return sizes
-
     def _defect(self, defect: Defect, findings: Findings) -> dict[str, Any]:
         entry: dict[str, Any] = {"label": defect.label, "score": rounded(defect.score)}
         if defect.box is not None:
             entry["box"] = [round(edge, 2) for edge in defect.box]
         if defect.mask is not None:
-            entry |= self._sizes(defect.mask)
+            mask = defect.mask
+            shape = Mask(0, 0, mask.width, mask.height, mask.area, mask.packed)
+            entry |= (_speck_sizes if mask.area <= SPECK else _sizes)(shape, self.pixel)
             size = [findings.height, findings.width]
             entry["mask"] = {"size": size, "counts": coco_counts(defect.mask, *size)}
         return entry
+
+
+def _sizes(mask: Mask, pixel: tuple[float, float] | None) -> dict[str, float]:
+    size = Size(mask)
+    sizes = {"area_px": mask.area, "length_px": round(size.length, 1), "width_px": round(size.width, 1)}
+    if pixel:
+        size = Size(mask, pixel)
+        sizes |= {"area_mm2": rounded(size.area), "length_mm": rounded(size.length), "width_mm": rounded(size.width)}
+    return sizes
+
+
+_speck_sizes = lru_cache(maxsize=4096)(_sizes)
 
 
 def rounded(value: float) -> float:

@@ -32,10 +32,14 @@ def _hills(plane: np.ndarray, least: float) -> Iterator[tuple[int, int, Extent]]
     Lower peaks on those slopes belong to it. So a lower `least` adds peaks, and never changes one.
     """
     plane = np.ascontiguousarray(plane)
-    cells = np.flatnonzero(plane >= np.maximum(cv2.dilate(plane, NEIGHBOURS), np.float32(least)))
-    rows, columns = np.divmod(cells[np.argsort(-plane.ravel()[cells], kind="stable")], plane.shape[1])
+    left, top, width, height = cv2.boundingRect((plane >= np.float32(least)).view(np.uint8))
+    if not width:
+        return
+    high = plane[top : top + height, left : left + width]
+    cells = np.flatnonzero(high >= np.maximum(cv2.dilate(high, NEIGHBOURS), np.float32(least)))
+    rows, columns = np.divmod(cells[np.argsort(-high.ravel()[cells], kind="stable")], width)
     taken = np.zeros((plane.shape[0] + 2, plane.shape[1] + 2), np.uint8)
-    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+    for row, column in zip((rows + top).tolist(), (columns + left).tolist(), strict=True):
         if not taken[row + 1, column + 1]:
             peak = float(plane[row, column])
             fall = peak - 0.5 if peak > CONTESTED else peak / 2  # a region must not swallow the weak peaks beside it

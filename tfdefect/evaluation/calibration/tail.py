@@ -7,8 +7,9 @@ import numpy as np
 
 from tfdefect.evaluation.calibration.search import logit, sigmoid
 
-USUAL_TAIL, USUAL_WEIGHT = 0.07, 3
-"""The tail's assumed scale, in logits, and how many scores that assumption is worth. It decides for a handful."""
+USUAL_TAIL, USUAL_WEIGHT = 0.48, 3
+"""The tail's assumed scale in logits, which is 8% of a distance from the good parts, and how many scores that
+assumption is worth. It decides for a handful."""
 
 
 def threshold_for_overkill(clean_scores: Sequence[float] | np.ndarray, share: float) -> float:
