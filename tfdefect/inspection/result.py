@@ -124,7 +124,9 @@ def rounded(value: float) -> float:
 
 
 def coco_counts(mask: Mask, height: int, width: int) -> str:
-    """COCO's compressed run lengths. pycocotools would need an array of the whole image for each defect."""
+    """COCO's compressed run lengths. The library finds runs only in a whole image: 180 times as slow at 4000×3000."""
+    from faster_coco_eval.core.mask import frPyObjects
+
     pixels, edges = mask.pixels, [np.zeros(0, np.int64)]
     for start in range(0, mask.width, COLUMNS_AT_ONCE):
         column, row = np.diff(pixels[:, start : start + COLUMNS_AT_ONCE].T, prepend=False, append=False).nonzero()
@@ -132,11 +134,4 @@ def coco_counts(mask: Mask, height: int, width: int) -> str:
     # A run that goes on from the foot of one column into the head of the next has no edge there.
     places, times = np.unique(np.concatenate(edges), return_counts=True)
     counts = np.diff(places[(times == 1) & (places < height * width)], prepend=0, append=height * width)
-    counts[3:] -= counts[1:-2].copy()
-    text = bytearray()
-    for value in counts.tolist():
-        while not -16 <= value < 16:
-            text.append(48 + (value & 31 | 32))
-            value >>= 5
-        text.append(48 + (value & 31))
-    return text.decode()
+    return frPyObjects({"size": [height, width], "counts": counts.tolist()}, height, width)["counts"].decode()

@@ -1,18 +1,17 @@
 """From a detector's boxes, and an instance network's masks, to defects that are whole across seams."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import cv2
 import numpy as np
 
 from tfdefect import tasks
 from tfdefect.artifacts.description import Spec
-from tfdefect.core.defects import Box, Defect, Mask, box_iou, box_nesting, union
-from tfdefect.core.geometry import empty_mask, enclosing, groups, overlap
+from tfdefect.core.defects import Defect, Mask, box_iou, union
+from tfdefect.core.geometry import enclosing, groups, overlap
 from tfdefect.tasks.findings import Findings
+from tfdefect.tasks.instances import LateMask, number_instances, paste
 from tfdefect.tasks.outputs import Extent, Tile, expect_classes, tile_score
 
 OUTWARDS = np.array([-1, -1, 1, 1])
@@ -22,42 +21,8 @@ SAME_DEFECT = 0.3
 """The least IoU of two boxes within the strip that both of their tiles saw."""
 SHAPING = 0.2
 """A part shapes the joined defect only if it has this share of the best part's score."""
-NESTED = 0.6
-"""Two instances of a class are one defect if this share of the smaller mask lies within the other."""
 FAINT, FAINT_BUDGET = 0.05, 2000
 """Once a scan has this many candidates, a tile adds no more faint ones than its best, unless they reach a threshold."""
-
-
-class _LateMask(Mask):
-    """A mask that is made when first read. Most candidates are too weak for anything but mAP to look at them."""
-
-    make: Callable[[], Mask]
-
-    def __init__(self, make: Callable[[], Mask]) -> None:
-        object.__setattr__(self, "make", make)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in Mask.__slots__:
-            raise AttributeError(name)
-        mask = self.make()
-        for field in fields(Mask):
-            object.__setattr__(self, field.name, getattr(mask, field.name))
-        return getattr(mask, name)
-
-
-def _paste(probabilities: np.ndarray, span: Box, within: Box) -> Mask:
-    """The pixels of `within` at which a small map, stretched over `span`, is above a half."""
-    left, top, right, bottom = (round(edge) for edge in within)
-    if right <= left or bottom <= top:
-        return empty_mask(within[0], within[1])
-    across, down = probabilities.shape[1] / (span[2] - span[0]), probabilities.shape[0] / (span[3] - span[1])
-    to_cells = np.array(
-        [[across, 0, (left + 0.5 - span[0]) * across - 0.5], [0, down, (top + 0.5 - span[1]) * down - 0.5]]
-    )
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    size = right - left, bottom - top
-    pasted = cv2.warpAffine(probabilities, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return Mask.of(pasted > 0.5, left, top)
 
 
 def _candidates(view: Tile, spec: Spec, width: int, height: int, least: float) -> list[Defect]:
@@ -78,7 +43,7 @@ def _candidates(view: Tile, spec: Spec, width: int, height: int, least: float) -
     masks: list[Mask | None] = [None] * len(places)
     if "mask" in tasks.TASKS[spec.task].shapes:
         maps = view.outputs["masks"][kept].astype(np.float32, copy=False)
-        masks = [_LateMask(partial(_paste, *each)) for each in zip(maps, spans[kept].tolist(), places, strict=True)]
+        masks = [LateMask(partial(paste, *each)) for each in zip(maps, spans[kept].tolist(), places, strict=True)]
     return list(map(Defect, [spec.classes[index] for index in classes], places, masks, scores[kept].tolist()))
 
 
@@ -123,34 +88,7 @@ def _join(parts: list[Defect]) -> Defect:
         return best
     masks = [part.mask for part in parts if part.mask is not None]
     box = enclosing(part.box for part in parts if part.box is not None)
-    return Defect(best.label, box, _LateMask(partial(union, masks)) if masks else None, best.score)
-
-
-def _nested(one: Mask | None, other: Mask | None) -> bool:
-    if not (one and other and one.area and other.area):
-        return True  # their boxes are all there is to go by
-    shared = np.count_nonzero(one.within(other.box) & other.within(one.box)) if overlap(one.box, other.box) else 0
-    return bool(shared >= NESTED * min(one.area, other.area))
-
-
-def number_instances(found: Iterable[Defect], thresholds: Mapping[str, float]) -> list[Defect]:
-    """Give a defect, and the weaker reports of it that lie within or around it, one number.
-
-    None is dropped: any of them may be the one that breaks a size limit, or that fits a label best.
-    """
-    defects = [each if each.instance is None else replace(each, instance=None) for each in found]
-    for label, threshold in thresholds.items():
-        rows = [row for row, each in enumerate(defects) if each.score >= threshold and each.label == label]
-        boxes, first = np.array([defects[row].box for row in rows]), np.ones(len(rows), bool)
-        for place, row in enumerate(rows[1:], 1):
-            near = box_nesting(boxes[place, None], boxes[:place])[0] >= NESTED
-            for stronger in (rows[index] for index in np.flatnonzero(near & first[:place])):
-                if _nested(defects[row].mask, defects[stronger].mask):
-                    first[place] = False
-                    for each in row, stronger:
-                        defects[each] = replace(defects[each], instance=stronger)
-                    break
-    return defects
+    return Defect(best.label, box, LateMask(partial(union, masks)) if masks else None, best.score)
 
 
 def find_boxes(views: Iterable[Tile], spec: Spec, width: int, height: int, thresholds: Mapping[str, float]) -> Findings:

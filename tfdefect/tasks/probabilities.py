@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from tfdefect.core.defects import Box
 from tfdefect.core.geometry import overlap
 from tfdefect.tasks.outputs import Extent, Tile, tile_score
 
@@ -94,7 +95,7 @@ def average(maps: list[ProbabilityMap], window: Extent, channels: list[int]) -> 
     return total / np.maximum(count, 1)
 
 
-def score_at(maps: list[ProbabilityMap], box: Extent, peak: float) -> float:
+def score_at(maps: list[ProbabilityMap], box: Box, peak: float) -> float:
     """The score of a peak, by the most defective of the tiles that saw it."""
     tiles = [each.defective for each in maps if each.defective is not None and overlap(each.extent, box)]
     return tile_score(peak, max(tiles, default=None))

@@ -56,32 +56,25 @@ def _regions(maps: list[ProbabilityMap], window: Extent, classes: list[str]) -> 
         for other in range(1, len(planes)):
             if other != index:
                 won &= planes[index] > planes[other] if other < index else planes[index] >= planes[other]
-        count, labels = cv2.connectedComponents(won.view(np.uint8))
-        stats = cv2.connectedComponentsWithStats(won.view(np.uint8), labels)[2] if count > 2 else None
-        for number in range(1, count):
-            x, y, width, height = (0, 0, *won.shape[::-1]) if stats is None else stats[number, :4].tolist()
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(won.view(np.uint8))
+        for number, (x, y, width, height, _) in enumerate(stats[1:].tolist(), 1):
             part = np.s_[y : y + height, x : x + width]
-            pixels = won if stats is None else labels[part] == number
+            pixels = labels[part] == number
             mask = Mask.of(pixels, window[0] + x, window[1] + y)
             peak = cv2.minMaxLoc(planes[index][part], pixels.view(np.uint8))[1]
-            box = mask.x, mask.y, mask.x + mask.width, mask.y + mask.height
-            yield Piece(classes[channel - 1], score_at(maps, box, peak), mask)
+            yield Piece(classes[channel - 1], score_at(maps, mask.box, peak), mask)
 
 
 def _touching(pieces: list[Piece], xs: set[int], ys: set[int]) -> Iterator[tuple[int, int]]:
     """Pairs of pieces of one class that meet, if only at a corner, on one of the seams at `xs` and `ys`."""
     seams: dict[tuple[str, int, int], list[tuple[int, int, int]]] = defaultdict(list)
     for index, (label, _, mask) in enumerate(pieces):
-        for axis, lines, start, length, offset in (
-            (0, ys, mask.y, mask.height, mask.x),
-            (1, xs, mask.x, mask.width, mask.y),
-        ):
-            for position, edge in (start, 0), (start + length, -1):
-                if position in lines:
-                    seams[label, axis, position] += [
-                        (*run, index) for run in runs(mask.pixels.take(edge, axis), offset)
-                    ]
-    for stretches in seams.values():
+        left, top, right, bottom = map(int, mask.box)
+        for axis, seam, edge in (0, top, 0), (0, bottom, -1), (1, left, 0), (1, right, -1):
+            if seam in (xs if axis else ys):
+                along = runs(mask.pixels.take(edge, axis), mask.y if axis else mask.x)
+                seams[label, axis, seam] += [(start, stop, index) for start, stop in along]
+    for stretches in seams.values():  # from both sides of one seam, so those that overlap or adjoin are linked
         reach, owner = -1, 0
         for start, stop, index in sorted(stretches):
             if start <= reach:

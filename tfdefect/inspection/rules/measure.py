@@ -3,7 +3,6 @@
 import heapq
 import math
 from functools import cached_property
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -43,25 +42,26 @@ class Size:
         first, second = divmod(int(spans.argmax()), len(hull))
         straight = _with_ends(hull[[first, second]], self.pixel)
         if self.mask.area > 0.8 * cv2.contourArea((hull / self.pixel).astype(np.float32)):
-            return straight
+            return straight  # it nearly fills its hull, so it does not bend
         ring = sum(map(cv2.contourArea, outlines)) > 2 * self.mask.area  # its farthest point is half way round
         return max(straight, self._along() * (2 if ring else 1))
 
     def _along(self) -> float:
-        """Follow the middle of the defect, through the centres of cells half as wide as it."""
+        """Cover the defect with square cells half as wide as it, and follow the longest way through their centres."""
         stride = math.ceil(math.sqrt(self.mask.area / MOST_PIXELS))
         places = np.argwhere(self._solid[::stride, ::stride])[:, ::-1] * stride
         side = max(min(self.width, math.sqrt(self.area) / 4) / 2, math.sqrt(self.area / MOST_CELLS))
-        cells = places // np.maximum(side / np.array(self.pixel), stride)
-        _, firsts, owners, counts = np.unique(cells @ (1, 1 << 24), True, True, True)
-        points = places * np.array(self.pixel, float)
+        points, cells = places * np.array(self.pixel, float), places // np.maximum(side / np.array(self.pixel), stride)
+        keys = cells @ (1, 1 << 24)
+        _, firsts, owners, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         middles = np.stack([np.bincount(owners, axis) / counts for axis in points.T], 1).tolist()
         centres = dict(zip(map(tuple, cells[firsts].astype(int).tolist()), middles, strict=True))
         total = 0.0
         while centres:  # an instance's mask may lie in pieces
-            path, reached = _farthest(centres, _farthest(centres, next(iter(centres)))[0][0])
+            one_end = _farthest(centres, next(iter(centres)))[0][0]
+            path, reached = _farthest(centres, one_end)
             line = np.array([centres[cell] for cell in path])
-            for end, inner in (0, min(2, len(line) - 1)), (-1, -min(3, len(line))):
+            for end, inner in (0, min(2, len(line) - 1)), (-1, -min(3, len(line))):  # move each end out to the tip
                 own = points[(cells == path[end]).all(1)]
                 line[end] = own[np.linalg.norm(own - line[inner], axis=1).argmax()]
             tolerance = max(side / 2, *self.pixel)  # without it, the steps of the pixel grid would add length
@@ -72,16 +72,13 @@ class Size:
 
 def _with_ends(line: np.ndarray, pixel: tuple[float, float]) -> float:
     """The length of a line through pixel centres, with the half pixel that lies beyond each end."""
-    points = line.tolist()
-    length = sum(math.dist(*pair) for pair in pairwise(points))
-    if not length:
-        return max(pixel)
-    steps = np.diff(line, axis=0)[[0, -1]]
-    return length + float(np.mean(np.linalg.norm(steps, axis=1) / np.linalg.norm(steps / pixel, axis=1)))
+    steps = np.diff(line.astype(float), axis=0)
+    lengths, in_pixels = np.hypot(*steps.T), np.hypot(*(steps / pixel).T)
+    return float(lengths.sum() + np.mean(lengths[[0, -1]] / in_pixels[[0, -1]])) if lengths.any() else max(pixel)
 
 
 def _farthest(centres: dict[Cell, list[float]], start: Cell) -> tuple[list[Cell], dict[Cell, Cell]]:
-    """Dijkstra's search: the way back from the cell that is farthest from `start`, and every cell reached."""
+    """The way back from the farthest cell, and all cells reached. Importing SciPy's Dijkstra would take 0.3 s."""
     queue, came_from, last = [(0.0, start, start)], {}, start
     while queue:
         distance, cell, previous = heapq.heappop(queue)
@@ -98,6 +95,7 @@ def _farthest(centres: dict[Cell, list[float]], start: Cell) -> tuple[list[Cell]
 
 
 def _widest(solid: np.ndarray, pixel: tuple[float, float]) -> float:
+    """Twice the greatest distance to the outline. A large mask is first reduced or, if that would erase it, cropped."""
     if solid.size > MOST_PIXELS:
         factor = math.ceil(math.sqrt(solid.size / MOST_PIXELS) * 1.5)
         size = math.ceil(solid.shape[1] / factor), math.ceil(solid.shape[0] / factor)
