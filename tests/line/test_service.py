@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import pytest
 from click.testing import CliRunner
@@ -66,6 +67,12 @@ def test_bad_requests_are_errors_that_name_their_part(line):
     assert [reply.json() for reply in replies] == line.records(verdicts=["error"])
     assert [record["part_id"] for record in line.records()] == ["empty", "cut", "large", "large, in chunks", "form"]
     assert line.post(GOOD, "x" * 201).status_code == 400
+
+
+def test_a_client_that_sends_all_before_it_reads_still_hears_the_refusal(line):
+    with closing(HTTPConnection(line.service.url.removeprefix("http://"), timeout=60)) as client:
+        client.request("POST", "/inspect", bytes(30_000_000), {"Connection": "close"})
+        assert client.getresponse().status == 413
 
 
 def test_every_address_is_described_and_no_page_needs_the_network(line):
@@ -143,6 +150,8 @@ def test_what_cannot_be_recorded_is_an_error(tmp_path, monkeypatch):
         (line.folder / database.IMAGES).unlink()
         assert line.post(BAD).json()["id"] == 2
         assert [record["verdict"] for record in line.records()] == ["error", "fail"] and not line.problems()
+        (line.folder / database.DATABASE).unlink()
+        assert line.post(GOOD).json()["verdict"] == "error"
 
 
 def test_new_files_are_taken_up_under_load_and_broken_ones_are_not(tmp_path):

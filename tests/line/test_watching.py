@@ -49,7 +49,6 @@ def test_each_file_is_judged_once_also_across_a_restart(tmp_path, camera, monkey
 def test_files_that_are_being_written_are_waited_for(tmp_path, camera, monkeypatch):
     tries, take = Counter(), watching.Watcher._take
     monkeypatch.setattr(watching.Watcher, "_take", lambda self, path: (take(self, path), tries.update([path]))[0])
-    monkeypatch.setattr(watching, "REST_IF_BLANK", 600)
     files = {}
     for suffix in ".png", ".jpg", ".bmp", ".tif", ".webp":
         content = encoded((0, 0, 64, 64, 20), (10, 4, 40, 8), suffix=suffix)

@@ -76,7 +76,7 @@ class Service:
     def _serve(self, app: Any, listener: socket.socket) -> None:
         quiet: dict[str, Any] = {"log_config": None, "log_level": "error", "access_log": False, "server_header": False}
         plain: dict[str, Any] = {"lifespan": "off", "ws": "none", "proxy_headers": False, "workers": 1}
-        grace = int(self.settings.deadline) + 5
+        grace = int(self.settings.deadline) + 15
         server = uvicorn.Server(
             uvicorn.Config(app, **quiet, **plain, timeout_keep_alive=3600, timeout_graceful_shutdown=grace)
         )

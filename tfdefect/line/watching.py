@@ -28,7 +28,11 @@ logger = logging.getLogger(__name__)
 REST, RETRY, SWEEP = 0.1, 0.5, 0.25
 """Seconds that a file must rest before it is read, between tries of one that waits, and at least between listings."""
 REST_IF_BLANK = 2.0
-"""A file that ends in zeros may have been given its full size before its content, as Windows does."""
+"""A file that ends in zeros may have been given its full size before its content, as Windows does.
+
+It gets all the patience, unless the last file ended so too, as those with a black border do.
+"""
+JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 BATCH = 256
 
 
@@ -58,6 +62,7 @@ class Watcher:
         self.folder, self._station, self._stop = str(folder.resolve()), station, stop
         self.waiting: dict[str, _Waiting] = {}
         self._noticed = deque[str](maxlen=100_000)
+        self._blank_is_usual = False
 
     def listen(self) -> None:
         def wanted(_: watchfiles.Change, path: str) -> bool:
@@ -138,14 +143,15 @@ class Watcher:
         if file.judged and not fault and file.judged == hashlib.sha256(part.content).hexdigest():
             station.store.note_file(part.file, file.judged)  # only its date has changed
             return True
-        if part.content.endswith(bytes(64)):
-            if part.content.startswith(b"\xff\xd8") and not part.content.rstrip(b"\0").endswith(b"\xff\xd9"):
+        if blank := part.content.endswith(bytes(64)):
+            if part.content[:2] == JPEG_START and part.content.rfind(JPEG_END) <= part.content.rfind(JPEG_SCAN):
                 fault = TfdefectError(f"{path} cannot be read: it was not written to its end.")
-            elif rested < REST_IF_BLANK:
+            elif rested < (REST_IF_BLANK if self._blank_is_usual else station.settings.patience):
                 return False
         verdict = station.error(part, fault) if fault else station.inspect(part)
         if not verdict.readable and rested < station.settings.patience:
             return False
+        self._blank_is_usual = blank and verdict.readable
         file.unrecorded = station.record(part, verdict)["id"] is None
         return not file.unrecorded
 

@@ -18,8 +18,8 @@ SCHEMA = f"""
 BEGIN;
 CREATE TABLE records (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, part_id TEXT, verdict TEXT NOT NULL, score REAL, cause TEXT,
-    inspector TEXT NOT NULL, json TEXT NOT NULL, kept TEXT, kept_bytes INTEGER,
-    review TEXT, review_label TEXT, review_time TEXT
+    inspector TEXT NOT NULL, kept TEXT, kept_bytes INTEGER, review TEXT, review_label TEXT, review_time TEXT,
+    json TEXT NOT NULL
 );
 CREATE INDEX kept ON records (review IS NOT NULL, id, kept_bytes) WHERE kept IS NOT NULL;
 CREATE INDEX queue ON records ({URGENCY}, id) WHERE {TO_REVIEW};

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.line.records.database import BUSY_SECONDS, Record, connect, explained
+from tfdefect.line.records.database import BUSY_SECONDS, DATABASE, Record, connect, explained
 from tfdefect.line.records.shelf import Shelf
 
 NOTE_FILE = "INSERT OR REPLACE INTO files VALUES (?, ?, ?)"
@@ -45,6 +45,7 @@ class Store:
             self._database.execute("PRAGMA synchronous = NORMAL")
             self._flusher = opened.enter_context(closing(connect(folder)))
             self.shelf = Shelf(folder, self._database, limit)
+            self._path, self._file = folder / DATABASE, (folder / DATABASE).stat()
             self.check()
             self._opened = opened.pop_all()
 
@@ -57,6 +58,8 @@ class Store:
         if not self._lock.acquire(timeout=2 * BUSY_SECONDS):
             raise TfdefectError(f"The disk of {self.folder} does not keep up.")
         try:
+            if not os.path.samestat(self._path.stat(), self._file):  # SQLite would write on into a deleted file
+                raise TfdefectError(f"{self._path} was replaced. Start the service again.")
             with explained(self.folder), self._database:
                 if not self._sound:
                     self.last = self._database.execute("SELECT max(id) FROM records").fetchone()[0] or 0
@@ -75,8 +78,8 @@ class Store:
             kept, size = self.shelf.keep(number, image) if image else (None, None)
             columns = number, now.timestamp(), line["part_id"], line["verdict"], line["score"], cause, line["inspector"]
             database.execute(
-                "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
-                [*columns, json.dumps(record), kept, size],
+                "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?)",
+                [*columns, kept, size, json.dumps(record)],
             )
             if file:
                 database.execute(NOTE_FILE, [os.fsencode(file.path), file.stamp, line["image_sha256"]])

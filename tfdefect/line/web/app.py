@@ -21,6 +21,7 @@ from tfdefect.line.status import Status
 from tfdefect.line.web.desk import Desk
 from tfdefect.line.web.guard import Guard
 from tfdefect.line.web.intake import Intake, reply
+from tfdefect.line.web.lingering import lingering
 
 PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
@@ -77,5 +78,8 @@ def make_app(station: Station, status: Status, intake: Intake) -> ASGIApp:
         Route("/records/{id:int}/review", desk.review, methods=["PUT"]),
         *(Route(path, _fixed(*asset)) for path, asset in assets.items()),
     ]
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, TfdefectError, OSError, ClientDisconnect], _explain))
-    return Guard(app, station.settings.token, set(assets))
+    app = Starlette(
+        routes=routes,
+        exception_handlers=dict.fromkeys([HTTPException, TfdefectError, OSError, ClientDisconnect], _explain),
+    )
+    return lingering(Guard(app, station.settings.token, set(assets)))
