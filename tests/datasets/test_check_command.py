@@ -12,7 +12,6 @@ from tfdefect_cli.check import check
 from tfdefect import datasets
 from tfdefect.core import drawing, images
 from tfdefect.core.defects import Defect, Mask
-from tfdefect.datasets.options import DataOptions, class_options, with_class_options
 
 SHARED = Path(__file__).parents[3] / "shared/data"
 
@@ -44,9 +43,14 @@ def test_the_sheet_is_written_once_and_without_tensorflow(data, tmp_path):
     assert "exists already" in str(CliRunner().invoke(check, arguments).exception)
 
 
-def test_a_model_remembers_the_class_options():
-    remembered = class_options(DataOptions(drop=["dust"], merge={"a": "b"}, skip_bad=True))
-    assert with_class_options(DataOptions(drop=["oil"]), remembered) == DataOptions(drop=["oil"], merge={"a": "b"})
+def test_it_says_what_train_would_do(data):
+    training = json.loads(CliRunner().invoke(check, [str(data), "--json"]).stdout)["training"]
+    assert not training["possible"] and "too few" in training["message"]
+    for name in "cdefgh":
+        photos(data.parent, f"more/{name}.png")
+        write(data.parent / f"more/{name}.xml", voc(("pit", 1, 1, 9, 9)))
+    text = CliRunner().invoke(check, [str(data), str(data.parent / "more")]).stdout
+    assert "Images: 8" in text and "would train yolov3" in text and text.count("Split of") == 2
 
 
 def test_overlays_show_tiny_defects_and_tell_chinese_names_apart():

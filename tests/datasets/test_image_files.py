@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -8,7 +10,7 @@ import tifffile
 from made_data import save, texture, write
 from PIL import Image, ImageOps
 
-from tfdefect.core import images
+from tfdefect.core import heights, images
 from tfdefect.core.errors import TfdefectError
 
 GREY = texture(0)
@@ -21,6 +23,7 @@ LOSSLESS = [
     ("a.tif", {"compression": "tiff_adobe_deflate"}),
     ("a.tif", {"compression": "packbits"}),
     ("a.webp", {"lossless": True}),
+    ("a.pnm", {}),
 ]
 
 
@@ -104,3 +107,141 @@ def test_finding_skips_litter_runs_and_loops(tmp_path):
     (tmp_path / "b/loop").symlink_to(tmp_path)
     found = images.find_images([tmp_path, tmp_path / "c.png", tmp_path / "absent.png"])
     assert [path.name for path in found] == ["c.png", "A.JPG", "absent.png"]
+
+
+def test_images_of_other_kinds_are_found_and_refused(tmp_path):
+    save(tmp_path / "a.gif", GREY)
+    for name in "b.HEIC", "c.jp2", "d.raw", "e.avif", "f.NEF", "a.xml", "notes.txt", "labels.json":
+        write(tmp_path / name, "something")
+    found = images.find_images([tmp_path])
+    assert [path.stem for path in found] == list("abcdef") and found[0].suffix == ".gif"
+    for path in found:
+        with pytest.raises(TfdefectError, match="it is not a PNG"):
+            images.read_image(path)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("pixels", [GREY, COLOUR], ids=["grey", "colour"])
+def test_a_jpeg_that_is_cut_and_closed_is_an_error(tmp_path, pixels, progressive):
+    whole = save(tmp_path / "a.jpg", pixels.repeat(4, 0).repeat(4, 1), progressive=progressive).read_bytes()
+    assert np.array_equal(images.read_image_bytes(whole), np.atleast_3d(Image.open(tmp_path / "a.jpg")))
+    for damaged in whole[: len(whole) // 5] + b"\xff\xd9", whole[:-40] + b"\xff\xd9":
+        with pytest.raises(TfdefectError, match="frame 7 cannot be read"):
+            images.read_image_bytes(damaged, "frame 7")
+
+
+def png(width, height, depth, kind, rows):
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, 0)]
+    chunks += [b"PLTE" + bytes(range(6))] * (kind == 3) + [b"IDAT" + zlib.compress(rows), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks
+    )
+
+
+@pytest.mark.parametrize("kind", [0, 3])
+def test_a_png_with_rows_missing_is_an_error(kind):
+    assert images.read_image_bytes(png(4, 3, 8, kind, b"\0\1\1\1\1" * 3)).shape[:2] == (3, 4)
+    with pytest.raises(TfdefectError, match="cannot be read"):
+        images.read_image_bytes(png(4, 9, 8, kind, b"\0\1\1\1\1" * 3))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")
+def test_a_tiny_png_that_claims_gigabytes_does_not_take_them(tmp_path):
+    (tmp_path / "a.png").write_bytes(png(32768, 32768, 16, 6, bytes(500)))
+    script = """import atexit, sys
+from tfdefect.core.images import read_image
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+read_image(sys.argv[1])"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.png"], capture_output=True, text=True)
+    assert "a.png cannot be read" in done.stderr and int(done.stdout) < 300_000
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "zlib", "packbits", "jpeg"])
+def test_a_tiff_with_a_short_or_missing_strip_is_an_error(tmp_path, compression):
+    for share in 0, 0.8:
+        tifffile.imwrite(tmp_path / "a.tif", GREY, compression=compression, rowsperstrip=16)
+        assert images.read_image(tmp_path / "a.tif").shape == (*GREY.shape, 1)
+        with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+            first, second, third = tiff.pages.first.databytecounts
+            tiff.pages.first.tags["StripByteCounts"].overwrite((first, int(second * share), third))
+        with pytest.raises(TfdefectError, match="cannot be read"):
+            images.read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "zstd"])
+def test_deep_tiffs_in_every_arrangement(tmp_path, compression):
+    path, deep = tmp_path / "a.tif", COLOUR.astype(np.uint16) * 200
+    tifffile.imwrite(path, np.moveaxis(deep, 2, 0), photometric="rgb", planarconfig="separate", compression=compression)
+    assert np.array_equal(images.read_image(path), deep)
+    tifffile.imwrite(path, 65535 - deep[..., 0], photometric="miniswhite", compression=compression)
+    assert np.array_equal(images.read_image(path), deep[..., :1])
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_packed_tiffs(tmp_path, bits):
+    deep = GREY.astype(np.uint16) << (bits - 8)
+    packed = np.packbits(np.unpackbits(deep.astype(">u2").view(np.uint8)).reshape(-1, 16)[:, -bits:])
+    for photometric, expected in ("minisblack", deep), ("miniswhite", 2**bits - 1 - deep):
+        tifffile.imwrite(tmp_path / "a.tif", packed.reshape(len(GREY), -1), photometric=photometric, metadata=None)
+        with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+            tiff.pages.first.tags["ImageWidth"].overwrite(GREY.shape[1])
+            tiff.pages.first.tags["BitsPerSample"].overwrite(bits)
+        assert np.array_equal(images.read_image(tmp_path / "a.tif")[..., 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [
+        ("1", "group4"),
+        ("1", "raw"),
+        ("P", "tiff_lzw"),
+        ("CMYK", "raw"),
+        ("YCbCr", "raw"),
+        ("RGB", "jpeg"),
+        ("YCbCr", "jpeg"),
+    ],
+)
+def test_tiffs_in_other_colours(tmp_path, mode, compression):
+    path = save(tmp_path / "a.tif", Image.fromarray(COLOUR).convert(mode), compression=compression)
+    source = Image.open(path) if compression == "jpeg" else Image.fromarray(COLOUR).convert(mode)
+    assert np.abs(images.read_image(path) - np.asarray(source.convert("RGB"), int)).max() <= 3
+
+
+def test_previews_are_passed_over_and_second_pages_refused(tmp_path):
+    def pages(*arrays, reduced=None):
+        with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+            for at, pixels in enumerate(arrays):
+                tiff.write(pixels, subfiletype=int(at == reduced), metadata=None)
+        return tmp_path / "a.tif"
+
+    assert np.array_equal(images.read_image(pages(GREY[::2, ::2], GREY, reduced=0))[..., 0], GREY)
+    assert np.array_equal(images.read_image(pages(GREY, GREY[::4, ::4]))[..., 0], GREY)
+    for second in GREY[:30], GREY[:6], GREY[::2, ::2]:
+        with pytest.raises(TfdefectError, match="several images"):
+            images.read_image(pages(GREY, second))
+    content = pages(GREY, GREY).read_bytes()
+    with pytest.raises(TfdefectError, match="truncated"):
+        images.read_image_bytes(content[: tifffile.TiffFile(tmp_path / "a.tif").pages[1].offset])
+    save(tmp_path / "a.png", GREY, save_all=True, append_images=[Image.fromarray(255 - GREY)])
+    with pytest.raises(TfdefectError, match="several images"):
+        images.read_image(tmp_path / "a.png")
+
+
+def test_pnm_keeps_its_values():
+    deep = (GREY.astype(int) * 16).astype(">u2")
+    binary = b"P5\n# camera 2\n64 48\n4095\n" + deep.tobytes()
+    assert np.array_equal(images.read_image_bytes(binary)[..., 0], deep)
+    assert images.read_image_bytes(b"P2\n2 2\n255\n0 9\n200 255\n").ravel().tolist() == [0, 9, 200, 255]
+    assert images.read_image_bytes(b"P1\n2 1\n0 1\n").ravel().tolist() == [255, 0]
+    with pytest.raises(TfdefectError, match="several images"):
+        images.read_image_bytes(binary * 2)
+
+
+def test_height_maps_keep_their_holes_and_share_one_scale(tmp_path):
+    surface = np.array([[-1.0, 0.0, 3.0], [np.nan, -3.4e38, -9999]])
+    tifffile.imwrite(tmp_path / "a.tif", surface, extratags=[(42113, "s", 0, "-9999")], photometric="minisblack")
+    pixels = images.read_image(tmp_path / "a.tif")
+    assert pixels.dtype == np.float32 and np.isnan(pixels[1]).all() and heights.span(pixels) == (-1, 3)
+    assert heights.height_range([(-1, 2), None, (0, 3)]) == (-2, 4) and heights.height_range([None]) is None
+    assert heights.to_levels(pixels, (-1, 1))[..., 0].tolist() == [[1, 32768, 65535], [0, 0, 0]]
+    assert images.to_display(pixels)[..., 0].tolist() == [[0, 64, 255], [0, 0, 0]]

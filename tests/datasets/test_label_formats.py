@@ -7,8 +7,9 @@ from made_data import HEIGHT, WIDTH, blob, labels_of, load, photos, problems_of,
 from PIL import Image
 from pycocotools import mask as coco_masks
 
-from tfdefect.core.defects import Mask
+from tfdefect.core.defects import Defect, Mask
 from tfdefect.core.errors import TfdefectError
+from tfdefect.core.images import read_image
 
 
 def coco(*annotations, name="a.png", categories=((1, "pit"),)):
@@ -47,6 +48,7 @@ def test_a_box_reads_alike_in_every_format(tmp_path, seed):
         assert dataset.samples[0].defects[0].box == pytest.approx((x, y, x + width, y + height))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 @pytest.mark.parametrize("seed", range(6))
 def test_outlines_read_alike_in_every_format(tmp_path, seed):
     points = np.random.default_rng(seed).uniform(0, [WIDTH - 1, HEIGHT - 1], (5, 2))
@@ -108,9 +110,60 @@ def test_labels_are_checked_against_the_upright_image(tmp_path):
     save(tmp_path / "a.jpg", texture(0), exif=exif)
     write(tmp_path / "a.xml", voc(("pit", 1, 1, 9, 60), size=(HEIGHT, WIDTH)))
     assert load(tmp_path).samples[0].height == WIDTH
-    write(tmp_path / "a.xml", voc(("pit", 1, 1, 9, 9)))
-    with pytest.raises(TfdefectError, match="EXIF"):
+    write(tmp_path / "a.xml", voc(("pit", 1, 2, 9, 12)))
+    with pytest.raises(TfdefectError, match=r"EXIF.*--label-frame upright"):
         load(tmp_path)
+    assert defects_of(tmp_path, label_frame="upright")[0].box == (1, 2, 9, 12)
+    assert defects_of(tmp_path, label_frame="stored")[0].box == (36, 1, 46, 9)
+    write(
+        tmp_path / "result.json",
+        coco({"bbox": [1, 50, 8, 10]}, name="a.jpg") | {"info": {"contributor": "Label Studio"}},
+    )
+    assert defects_of(tmp_path)[0].box == (1, 50, 9, 60)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_labels_on_the_stored_pixels_follow_them(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    marked = blob(255, 3, 5) | blob(255, 10, 14)
+    save(tmp_path / "images/a.png", marked // 2 + texture(0) // 2, exif=exif)
+    save(tmp_path / "masks/a.png", marked)
+    sample = load(tmp_path, label_frame="stored").samples[0]
+    assert sample.defects[0].mask == Mask.of(read_image(sample.path)[..., 0] > 127)
+
+
+def test_cvats_rotation_turns_a_box_about_its_centre(tmp_path):
+    photos(tmp_path, "coco/a.png", "voc/a.png", "mixed/a.png")
+    turned = {"bbox": [12, 22, 40, 4], "segmentation": [], "attributes": {"rotation": 90.0}}
+    write(tmp_path / "coco/x.json", coco(turned))
+    attribute = "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes></object>"
+    write(tmp_path / "voc/a.xml", voc(("pit", 12, 22, 52, 26)).replace("</object>", attribute))
+    for folder in "coco", "voc":
+        assert defects_of(tmp_path / folder) == (Defect("pit", (30, 4, 34, 44)),)
+    write(
+        tmp_path / "mixed/x.json",
+        coco(turned | {"attributes": {"rotation": 40}}, {"segmentation": [[1, 1, 9, 1, 9, 9]]}),
+    )
+    mask = defects_of(tmp_path / "mixed")[0].mask
+    assert mask.area == pytest.approx(160, rel=0.1) and mask.pixels[2, 2] and not mask.pixels[2, -3]
+
+
+def test_a_thin_polygon_is_neither_fattened_nor_lost(tmp_path):
+    photos(tmp_path, "a.png")
+    thin, flat = [10, 10, 60, 10, 60, 12, 10, 12], [10, 30, 60, 30, 60, 30.1, 10, 30.1]
+    write(tmp_path / "x.json", coco({"segmentation": [thin]}, {"segmentation": [flat]}))
+    assert [defect.mask.area for defect in defects_of(tmp_path)] == [100, 51]
+
+
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize(("shape", "points"), [("[2, 2]", ".65 .65 .85 .85"), ("[2, 3]", ".65 .65 2 0 0 0")])
+def test_yolo_key_points_are_no_polygon(tmp_path, stated, shape, points):
+    write(tmp_path / "data.yaml", "names: [pit]\n" + f"kpt_shape: {shape}" * stated)
+    for name in "abc":
+        photos(tmp_path, f"images/{name}.png")
+        write(tmp_path / f"labels/{name}.txt", f"0 .75 .75 .25 .25 {points}")
+    assert defects_of(tmp_path) == (Defect("pit", (40, 30, 56, 42)),)
 
 
 def test_thin_boxes_are_kept(tmp_path):
@@ -188,6 +241,26 @@ def test_every_labelme_shape(tmp_path):
     assert circle.area == pytest.approx(314, rel=0.02) and point.area > 15
     assert line == Mask.of(cv2.line(blob(0), (5, 20), (55, 20), 1, 5))
     assert defects_of(tmp_path, line_width=1)[2].mask.area == 51
+
+
+def test_labelme_images_with_no_flag_ticked_are_unlabelled(tmp_path):
+    for name, ticked in {"a": "pit", "b": "good", "c": "__ignore__", "d": ""}.items():
+        photos(tmp_path, f"{name}.png")
+        flags = {flag: flag == ticked for flag in ("__ignore__", "pit", "good")}
+        write(tmp_path / f"{name}.json", {"shapes": [], "flags": flags})
+    assert problems_of(tmp_path) == {("set aside", "c.png"), ("image without label", "d.json")}
+    assert labels_of(load(tmp_path, unlabelled_clean=True)) == {"a.png": ["pit"], "b.png": [], "d.png": []}
+
+
+def test_labelme_files_may_hold_their_images(tmp_path):
+    for seed, shapes in enumerate([[shape("rectangle", [2, 2], [12, 7])], [], []]):
+        held = base64.b64encode(cv2.imencode(".png", texture(seed))[1]).decode()
+        record = {"shapes": shapes, "flags": {"blurred": False}, "imagePath": f"..\\{seed}.png", "imageData": held}
+        write(tmp_path / f"{seed}.json", record)
+    save(tmp_path / "2.png", texture(2))
+    dataset = load(tmp_path)
+    assert labels_of(dataset) == {"0.json": ["pit"], "1.json": [], "2.png": []}
+    assert all(np.array_equal(read_image(each.path)[..., 0], texture(int(each.path.stem))) for each in dataset.samples)
 
 
 def test_labelme_flags_and_damage_are_not_clean(tmp_path):

@@ -153,3 +153,67 @@ def test_a_folder_with_nothing_in_it(tmp_path):
         load(tmp_path / "absent")
     with pytest.raises(TfdefectError, match="has no PNG"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "mask", ["Defects/GroundThruth/sheet_GT_{}", "Defects/sheet_GT_{}", "maks/sheet_D_{}", "marks/0{}"]
+)
+def test_masks_pair_by_the_part_of_the_name_that_they_share(tmp_path, mask):
+    photos(tmp_path, *(f"{start}_{n}.png" for start in ("Defects/sheet_D", "NoDefects/sheet_ND") for n in range(3)))
+    masks(tmp_path, *(mask.format(number) + ".png" for number in range(3)))
+    assert [sample.labels for sample in load(tmp_path).samples] == [["defect"]] * 3 + [[]] * 3
+
+
+def test_masks_are_never_a_class_of_photos(tmp_path):
+    photos(tmp_path, "parts/1.png", "parts/2.png")
+    masks(tmp_path, "drawn/1.png", "drawn/2.png")
+    with pytest.raises(TfdefectError, match="--labels drawn"):
+        load(tmp_path)
+    assert load(tmp_path, labels="drawn").kind == "masks"
+
+
+def test_overlay_is_a_class_among_classes_and_skipped_folders_are_named(tmp_path):
+    photos(tmp_path, "a/good/1.png", "a/overlay/1.png", "b/images/1.png", "b/overlays/1.png", "b/.old/1.png")
+    masks(tmp_path, "b/masks/1.png")
+    assert load(tmp_path / "a").classes == ["overlay"]
+    dataset = load(tmp_path / "b")
+    assert len(dataset.samples) == 1 and ".old, overlays" in dataset.notes[0]
+
+
+def test_names_that_may_or_may_not_mean_clean(tmp_path):
+    photos(tmp_path, "good/a.png", "free_edge/b.png", "cracked_edge/c.png")
+    assert load(tmp_path).classes == ["cracked_edge", "free_edge"]
+    photos(tmp_path, "normal/d.png")
+    with pytest.raises(TfdefectError, match="--defect-class normal or --clean-class normal"):
+        load(tmp_path)
+    assert labels_of(load(tmp_path, defect_class=["normal"]))["normal/d.png"] == ["normal"]
+    assert labels_of(load(tmp_path, clean_class=["normal"]))["normal/d.png"] == []
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"normal-3.jpg": [], "anomaly-1.jpg": ["anomaly"]},
+        {"images/OK_0012.bmp": [], "images/NG_0013.bmp": ["NG"], "images/Scratch7.bmp": ["Scratch"]},
+        {"line/cast_ok_0_1.jpg": [], "line/cast_def_0_2.jpg": ["cast_def"]},
+        {"cam1_0001_good.png": [], "cam1_0002_pit.png": ["pit"]},
+        {"pit/normal_1.png": ["pit"], "dent/deep_1.png": ["dent"]},
+    ],
+)
+def test_file_names_tell_clean_parts_where_folders_do_not(tmp_path, expected):
+    photos(tmp_path, *expected)
+    assert labels_of(load(tmp_path)) == expected
+
+
+def test_a_clean_name_excuses_a_missing_mask(tmp_path):
+    photos(tmp_path, "images/normal-1.jpg", "images/anomaly-1.jpg", "images/anomaly-2.jpg")
+    masks(tmp_path, "masks/anomaly-1.png")
+    assert problems_of(tmp_path) == {("image without label", "anomaly-2.jpg")}
+
+
+def test_images_that_cannot_be_used_are_not_dropped_in_silence(tmp_path):
+    photos(tmp_path, "good/a.png", "pit/b.png")
+    write(tmp_path / "pit/c.heic", "a phone's photo")
+    write(tmp_path / "pit/b.nef", "the same photo, raw")
+    save(tmp_path / "pit/d.tif", blob().astype("float32"))
+    assert problems_of(tmp_path, format="folders") == {("unreadable", "c.heic"), ("mixed images", "d.tif")}

@@ -110,3 +110,55 @@ def test_regions_add_up_to_the_mask(tmp_path, seed):
     assert np.array_equal(painted(dataset), indices)
     regions = sum(cv2.connectedComponents(np.uint8(indices == value))[0] - 1 for value in (1, 2, 3))
     assert len(dataset.samples[0].defects) == regions
+
+
+def mask_set(root, *pictures, suffix="png", **settings):
+    for number, picture in enumerate(pictures):
+        photos(root, f"images/{number}.png")
+        save(root / f"masks/{number}.{suffix}", picture, **settings)
+
+
+@pytest.mark.parametrize(
+    ("dark", "suffix"),
+    [
+        (~SOLID, "png"),
+        (~SOFT, "png"),
+        (~SOLID, "jpg"),
+        (SOLID == 0, "tif"),
+        (np.dstack([WHITE, ~SOLID, ~SOLID]), "png"),
+    ],
+)
+def test_masks_on_white_stop_until_their_background_is_named(tmp_path, dark, suffix):
+    mask_set(tmp_path, dark, WHITE, suffix=suffix)
+    with pytest.raises(TfdefectError, match="--mask-background white"):
+        load(tmp_path)
+    dataset = load(tmp_path, mask_background="white")
+    assert np.array_equal(painted(dataset), blob(1)) and not dataset.samples[1].defects
+    assert all(sample.defects for sample in load(tmp_path, mask_background="black").samples)
+
+
+@pytest.mark.parametrize("value", [1, 7, 100, 254])
+def test_a_stray_pixel_changes_nothing(tmp_path, value):
+    slipped = SOLID.copy()
+    slipped[40, 3] = value
+    mask_set(tmp_path, slipped, SOLID, SOLID)
+    dataset = load(tmp_path)
+    assert all(np.array_equal(painted(dataset, at), blob(1)) for at in range(3)) and dataset.classes == ["defect"]
+
+
+def test_255_is_not_ignored_where_it_may_be_the_defect(tmp_path):
+    mask_set(tmp_path, SOLID + blob(1, 30), SOLID, SOLID)
+    with pytest.raises(TfdefectError, match="--mask-255 defect"):
+        load(tmp_path)
+    assert [bool(each.defects) for each in load(tmp_path, mask_255="defect").samples] == [True] * 3
+    assert [bool(each.defects) for each in load(tmp_path, mask_255="ignore").samples] == [True, False, False]
+
+
+def test_a_palette_of_one_colour_at_many_opacities(tmp_path):
+    green = (0, 0, 0, *(35, 164, 54) * 255)
+    pictures = [Image.fromarray(indices) for indices in (SOFT, SOLID, BLACK)]
+    for picture in pictures:
+        picture.putpalette(green)
+    mask_set(tmp_path, *pictures, transparency=bytes(range(256)))
+    dataset = load(tmp_path)
+    assert [painted(dataset, at).sum() for at in range(3)] == [256, 256, 0] and dataset.classes == ["defect"]

@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import cv2
@@ -94,3 +95,45 @@ def test_copies_are_found_without_comparing_all_pairs(monkeypatch):
     copies = [np.flipud(original) for original in originals[:30]]
     found = duplicates.near_duplicates(list(map(duplicates.fingerprint, originals + copies)))
     assert found == [(number, 600 + number) for number in range(30)]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "train: images/june\nval: [images/july]",
+        "path: /elsewhere\ntrain: D:\\work\\images\\june\nval: ./held.txt",
+        "train: fit.txt\nval: held.txt\ntest: ../test/images",
+        "",
+    ],
+)
+def test_yolo_lists_and_nested_folders(tmp_path, config):
+    lists = {"june": "fit" if config else "autosplit_train", "july": "held" if config else "autosplit_val"}
+    for month, name in lists.items():
+        for number in range(3):
+            photos(tmp_path, f"images/{month}/a/{month}{number}.png")
+            write(tmp_path / f"labels/{month}/a/{month}{number}.txt", "0 .5 .5 .2 .2")
+        write(tmp_path / f"{name}.txt", "".join(f"./images/{month}/a/{month}{n}.png\n" for n in range(3)))
+    write(tmp_path / "data.yaml", "names: [pit]\n" + config)
+    found = {(name[:4], split) for name, split in splits_of(load(tmp_path)).items()}
+    assert found == {("june", "train"), ("july", "val")}
+
+
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_a_stray_file_is_not_the_test_set(tmp_path, folder):
+    photos(tmp_path, *(f"{folder}pit/{number}.png" for number in range(60)), "test/pit/stray.png")
+    dataset = load(tmp_path)
+    assert [len(dataset.split(split)) for split in ("train", "val", "test")] == [42, 9, 10] and not dataset.own_splits
+    assert "only 1 of 61" in dataset.split_note and "seed" not in str(dataset.notes)
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_group_by_is_suggested_where_a_token_marks_a_part(tmp_path, alike):
+    for part in range(10):
+        for shot in range(4):
+            own = texture(100 + 4 * part + shot)
+            save(tmp_path / f"pit/line_{shot}_sn{part}.png", texture(part) // 2 + own // 2 if alike else own)
+    suggested = re.findall(r"--group-by '(.*)'", " ".join(load(tmp_path).notes))
+    assert bool(suggested) == alike
+    for pattern in suggested:
+        samples = load(tmp_path, group_by=pattern).samples
+        assert len({(sample.part, sample.split) for sample in samples}) == 10 and samples[0].part == "sn0"

@@ -54,7 +54,7 @@ def _read_file(uploads: dict[str, list[Path]], file: Path, matcher: Matcher) -> 
     # In a project of choices, an annotation with no choice says nothing. In one of regions, it says "clean".
     regions = [region for _, annotations, _ in tasks for each in annotations for region in each]
     needs_choice = bool(regions) and not any(map(place_of, regions))
-    found, split = defaultdict(list), names.named_split(file.stem)
+    found, split = defaultdict[Path, list[list[Region]]](list), names.named_split(file.stem)
     for address, annotations, skipped in tasks:
         with log.guard(file):
             if photo := matcher.listed(file, _written_path(address, uploads, matcher.tree), split):

@@ -38,7 +38,7 @@ def take_stock(tops: list[Path], chosen: list[Path | None], options: DataOptions
     kept = [folder for folder, place in places.items() if drawings.isdisjoint([place, *place.parents])]
     if passed := sorted({*map(str, drawings), *(os.path.relpath(folder, root) for folder in skipped)}):
         notes.append(f"Folders that are skipped, as hidden, runs or drawings of labels: {', '.join(passed)}.")
-    pictures, others = [], defaultdict(list)
+    pictures, others = list[Path](), defaultdict[str, list[Path]](list)
     for files in map(by_folder.__getitem__, kept):
         readable = {file.stem for file in files if file.suffix.lower() in images.SUFFIXES}
         for file in files:

@@ -16,7 +16,7 @@ _GAP, _TOKEN = "[_. -]+", "[^_. -]+"
 def suggest_grouping(samples: list[Sample], fingerprints: list[np.ndarray]) -> str | None:
     """A note with a --group-by pattern, if images look most like others of their token, and splits divide them."""
     samples, fingerprints = samples[:CANDIDATES], fingerprints[:CANDIDATES]
-    best: tuple[float, int, str, str] | None = None
+    best: tuple[float, list[str], str] = (0.0, [], "")
     nearest: list[tuple[int, int]] = []
     for pattern in _patterns(samples):
         tokens = [match[1] if (match := re.search(pattern, sample.path.stem)) else "" for sample in samples]
@@ -24,18 +24,21 @@ def suggest_grouping(samples: list[Sample], fingerprints: list[np.ndarray]) -> s
         for token, sample in zip(tokens, samples, strict=True):
             splits[token].add(sample.split)
         divided = [token for token, own in splits.items() if len(own) > 1 and re.search(r"\d", token)]
-        if "" in splits or not LEAST_PARTS <= len(splits) <= len(samples) / 2 or len(divided) < len(splits) / 4:
+        if "" in splits or not LEAST_PARTS <= len(splits) <= len(samples) / 2:
             continue
         if len(splits) <= len({tuple(sample.labels) for sample in samples}):  # the token may be the class
             continue
         nearest = nearest or _nearest(fingerprints)
         share = float(np.mean([tokens[first] == tokens[second] for first, second in nearest]))
         chance = float(((np.unique(tokens, return_counts=True)[1] / len(tokens)) ** 2).sum())
-        if share >= max(0.4, 3 * chance) and (best is None or share - chance > best[0]):
-            best = share - chance, len(divided), divided[0], pattern
-    return best and (
-        f"Images whose names share a token such as {best[2]} look alike, and {best[1]} such groups lie in several "
-        f"splits. If each is one part, scores will flatter the model: add --group-by '{best[3]}'."
+        if share >= max(0.4, 3 * chance) and share - chance > best[0]:
+            best = share - chance, divided if len(divided) >= len(splits) / 4 else [], pattern
+    _, divided, pattern = best
+    if not divided:
+        return None
+    return (
+        f"Images whose names share a token such as {divided[0]} look alike, and {len(divided)} such groups lie in "
+        f"several splits. If each is one part, scores will flatter the model: add --group-by '{pattern}'."
     )
 
 
