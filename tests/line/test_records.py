@@ -13,9 +13,12 @@ from tfdefect_cli.main import main
 
 from tfdefect import TfdefectError
 from tfdefect.artifacts.description import Thresholds
+from tfdefect.core.defects import Mask
 from tfdefect.datasets import load_dataset
+from tfdefect.inspection.result import coco_counts
 from tfdefect.line import drift, model, write_reviewed
 from tfdefect.line.records.database import DATABASE
+from tfdefect.line.records.results import as_mask
 
 
 def records(*arguments):
@@ -132,6 +135,15 @@ def test_a_tolerated_defect_on_a_good_part_is_not_taught_as_background(tmp_path)
     assert write_reviewed(line.folder, tmp_path / "set").good == 1
     (sample,) = load_dataset(tmp_path / "set").samples
     assert not sample.defects and sample.ignore.box == (10, 20, 40, 24)
+
+
+def test_a_stored_mask_reads_back_exactly():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        height, width = rng.integers(1, 90, 2).tolist()
+        pixels = rng.random((height, width)) < rng.choice([0.002, 0.3, 0.99, 1])
+        pixels[:, : rng.integers(width)] = False
+        assert as_mask(coco_counts(Mask.of(pixels), height, width), height) == Mask.of(pixels)
 
 
 def test_drift_is_a_shift_beyond_chance_and_beyond_rounding():

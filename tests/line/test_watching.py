@@ -83,7 +83,8 @@ def test_files_wait_while_the_folder_or_the_records_are_away(tmp_path, camera, m
         other.execute("BEGIN IMMEDIATE")
         (tmp_path / "away" / "a.png").write_bytes(GOOD)
         (tmp_path / "away").rename(camera)
-        until(lambda: "records" in line.problems())
+        until(lambda: '{verdict="error"} 0.0' not in line.client.get("/metrics").text)
+        assert "records" in line.problems()
         other.rollback()
         assert verdicts(line.wait_for(1)) == [("a.png", "pass")]
 

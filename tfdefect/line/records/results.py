@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pycocotools.mask import decode
+import numpy as np
 
 from tfdefect.core.defects import Defect, Mask
 from tfdefect.inspection import Result
@@ -37,8 +37,22 @@ def leading_class(result: Result) -> str | None:
     return NO_CLASS if result.findings.doubts else next((defect.label for defect in deciding), NO_CLASS)
 
 
+def as_mask(text: str, height: int) -> Mask:
+    """The reverse of `coco_counts`. The COCO libraries would fill an array of the whole scan for each defect."""
+    counts, value, shift = list[int](), 0, 0
+    for code in (ord(letter) - 48 for letter in text):
+        value, shift = value | (code & 31) << shift, shift + 5
+        if not code & 32:
+            counts.append(value - (bool(code & 16) << shift) + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    counts = counts[: len(counts) // 2 * 2] or [0, 0]  # up to its last pixel
+    left, counts[0] = divmod(counts[0], height)
+    flags = np.repeat([False, True] * (len(counts) // 2) + [False], [*counts, -sum(counts) % height])
+    return Mask.of(flags.reshape(-1, height).T, left)
+
+
 def as_defect(entry: dict[str, Any]) -> Defect:
-    mask = Mask.of(decode(entry["mask"])) if "mask" in entry else None
+    mask = as_mask(entry["mask"]["counts"], entry["mask"]["size"][0]) if "mask" in entry else None
     return Defect(entry["label"], tuple(entry["box"]) if "box" in entry else None, mask, entry["score"])
 
 
