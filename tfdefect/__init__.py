@@ -14,12 +14,17 @@ _HOMES = {
     "check": "datasets",
     "train": "training.train",
     "evaluate": "evaluation",
+    "compare": "evaluation",
     "calibrate": "evaluation",
     "export_tflite": "export.tflite",
     "export_savedmodel": "export.savedmodel",
     "load": "inspection",
     "predict": "inspection",
     "benchmark": "inspection",
+    "serve": "line",
+    "Service": "line",
+    "read_records": "line",
+    "write_reviewed": "line",
     "build_network": "models.building",
 }
 __all__ = list(_HOMES)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from tfdefect.core.errors import TfdefectError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TaskName = Literal["classify", "segment", "detect", "instances", "anomaly"]
 Side = Annotated[int, Meta(ge=8, le=8192)]

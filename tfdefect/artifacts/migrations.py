@@ -1,6 +1,7 @@
 """What older runs meant by the settings that they did not store. A new recipe key needs its line here."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import reduce
 from typing import Any
 
@@ -14,6 +15,16 @@ VERSION_1: dict[str, Any] = {
     "train.warm_up": 0.04,
     "train.clip_norm": 10.0,
     "train.beta2": 0.99,
+    "screen": {
+        "encoder": "off",
+        "pretrained": "",
+        "max_ms": 0.0,
+        "height": 0,
+        "width": 0,
+        "deviation": 0.0,
+        "blocks": 12,
+    }
+    | {"patches": 1024, "dimensions": 128, "heads": 0, "head_width": 32, "steps": 600},
 }
 VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
     "mask-rcnn": {"network.stem_kernel": 7, "network.fine_kernel": 3},
@@ -37,7 +48,7 @@ def migrate_recipe(recipe: dict[str, Any], source: object) -> dict[str, Any]:
         for path, value in (VERSION_1 | VERSION_1_BY_MODEL.get(str(recipe["model"]), {})).items():
             *tables, key = path.split(".")
             try:
-                reduce(lambda table, name: table.setdefault(name, {}), tables, recipe).setdefault(key, value)
+                reduce(lambda table, name: table.setdefault(name, {}), tables, recipe).setdefault(key, copy(value))
             except AttributeError as error:
                 raise TfdefectError(f"{source} is damaged: {'.'.join(tables)} is not a table.") from error
         if recipe["model"] == "cs-model":  # MSCA also shrank each unit's second convolution

@@ -23,10 +23,13 @@ LOCK = ".lock"
 class Origin(msgspec.Struct):
     """What a run started from."""
 
-    data: str
+    data: str | list[str]
     parent: str
     notes: list[str]
     spec: Spec
+    keeps_network: bool = True
+    keeps_memory: bool = False
+    """Which of the parent's weights it takes."""
 
 
 class RunFolder:

@@ -68,7 +68,10 @@ class Inspector:
         self.identity = self._judge.identity
         self._check = FrameCheck(spec, self.rules.any_size)
         # A rule's least score may lie below the gate, which must not hide what that rule asks to see.
-        self._running = msgspec.structs.replace(spec, gate=spec.gate and min(spec.gate, *self._judge.review.values()))
+        gate = spec.gate and min(spec.gate, *self._judge.review.values())
+        self._running = msgspec.structs.replace(
+            spec, gate=gate, guard=spec.guard and min(spec.guard, self._judge.guard)
+        )
 
     def current(self) -> "Inspector":
         """The inspector that would take the next image."""

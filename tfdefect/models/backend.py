@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfdefect.artifacts.description import Spec
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.runtime import load_tensorflow
@@ -37,10 +36,13 @@ def load_model(folder: RunFolder) -> "Model":
     """Rebuild a run's network from its description. Only arrays are read, so a stranger's run executes no code."""
     recipe, spec, weights = stored_recipe(folder), folder.spec(), folder.weights()
     load_tensorflow()
+    from tfdefect.models.screen.model import Screen, Screened
     from tfdefect.models.weights import set_weights
 
     try:
         model = build_model(recipe, spec)
+        if spec.guard is not None:
+            model = Screened(model, Screen(recipe, spec))
         set_weights(model.network, weights)
     except (KeyError, ValueError) as error:
         raise TfdefectError(f"{folder.path} is damaged: its weights do not fit its recipe ({error}).") from error
@@ -74,6 +76,6 @@ class KerasBackend:
 
 
 class RunBackend(KerasBackend):
-    def __init__(self, folder: Path, spec: Spec | None = None, threads: int | None = None) -> None:
+    def __init__(self, folder: Path, threads: int | None = None) -> None:
         limit_threads(threads)
         super().__init__(load_model(RunFolder(folder)), threads)

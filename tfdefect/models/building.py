@@ -9,6 +9,7 @@ from tfdefect.models.registry import fresh_network
 
 def build_network(name: str, size: str = "edge", *, classes: int = 1, channels: int = 1, **settings: Any) -> Any:
     """A `keras.Model` with fresh weights. `settings` are the keys of the recipe's `network` table."""
-    recipe = make_recipe({"model": name, "size": size, "pretrained": "none", "network": settings})
+    plain = {"model": name, "size": size, "pretrained": "none"}
+    recipe = make_recipe(plain | {make_recipe(plain).builds: settings})
     load_tensorflow()
     return fresh_network(recipe, channels, classes)

@@ -14,6 +14,7 @@ from tfdefect.models.fabric.settings import FabricRecipe
 from tfdefect.models.light_guide.settings import LightGuideRecipe
 from tfdefect.models.phone.settings import AttentionUnet, Cascade, ClassLoss, Composite, Gate, MaskLoss, Phone, Unet
 from tfdefect.models.ring.settings import RingRecipe
+from tfdefect.models.screen.settings import AnomalyRecipe
 from tfdefect.models.settings import Recipe
 from tfdefect.models.steel.settings import SteelRecipe
 
@@ -46,12 +47,15 @@ NETWORKS = {
     "cs-model": _fabric("CsModel", FabricRecipe, "MSCA, summed side outputs"),
     "yolov3": _ring("Yolo", RingRecipe, "fine heads, clustered anchors"),
     "mask-rcnn": _light_guide("MaskRcnn", LightGuideRecipe, "PinFPN, SE-skip mask head"),
+    "anomaly": Network(
+        "screen", "anomaly", "Roth et al. (PatchCore)", "Screen", AnomalyRecipe, "learns from good parts alone"
+    ),
 }
 
 
 def fresh_network(recipe: Recipe, channels: int, classes: int) -> Any:
     module = import_module(f"{__package__}.{NETWORKS[recipe.model].folder}.network")
-    return getattr(module, recipe.model.replace("-", "_"))(channels, classes, recipe.network)
+    return getattr(module, recipe.model.replace("-", "_"))(channels, classes, getattr(recipe, recipe.builds))
 
 
 def build_model(recipe: Recipe, spec: Spec) -> "Model":

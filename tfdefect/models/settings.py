@@ -1,7 +1,7 @@
 """The types of a recipe, which holds every setting of a run. Needs no TensorFlow."""
 
 from collections.abc import Collection, Sequence
-from typing import Annotated, Final, Literal
+from typing import Annotated, ClassVar, Final, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -115,9 +115,33 @@ class AugmentSettings(Settings):
     paste: Share = 0.0
 
 
+class ScreenSettings(Settings):
+    encoder: Literal["auto", "off", "filters", "mobilenet-v2", "dinov2"] = "auto"
+    pretrained: str = ""
+    """The encoder's weights, if not its usual ones."""
+    max_ms: Amount = 0.0
+    height: Annotated[int, Meta(ge=0, le=4096)] = 0
+    width: Annotated[int, Meta(ge=0, le=4096)] = 0
+    deviation: Amount = 0.0
+    blocks: Annotated[int, Meta(ge=1, le=12)] = 12
+    """How many of DINOv2's are used."""
+    patches: Annotated[int, Meta(ge=2, le=16384)] = 1024
+    dimensions: Size = 128
+    heads: Annotated[int, Meta(ge=0, le=10)] = 3
+    """Each leaves out one fold of the images."""
+    head_width: Size = 32
+    steps: Size = 600
+
+    def __post_init__(self) -> None:
+        if self.heads == 1:
+            raise ValueError("heads must be 0, or at least 2: each scores the images that the others learn from")
+
+
 class Recipe(Settings, kw_only=True):
     """A paper's subclass gives `network`, `loss` and `boxes` their types."""
 
+    builds: ClassVar[str] = "network"
+    """The table that its builder takes."""
     version: int = RECIPE_VERSION
     model: str
     size: Literal["edge", "paper"] = "edge"
@@ -132,6 +156,7 @@ class Recipe(Settings, kw_only=True):
     boxes: Settings = field(default_factory=Settings)
     train: TrainSettings = field(default_factory=TrainSettings)
     augment: AugmentSettings = field(default_factory=AugmentSettings)
+    screen: ScreenSettings = field(default_factory=ScreenSettings)
 
     @property
     def is_pretrained(self) -> bool:

@@ -1,7 +1,7 @@
 """The host's side of each task: its outputs, its decoder, and what it can measure. Needs no TensorFlow."""
 
 from tfdefect.tasks.classes import find_class
-from tfdefect.tasks.detections import find_boxes
+from tfdefect.tasks.detections import find_boxes, number_instances
 from tfdefect.tasks.screen.decoding import find_anomalies, screened
 from tfdefect.tasks.segments import find_segments
 from tfdefect.tasks.task import Task
@@ -31,7 +31,7 @@ TASKS = {
     ),
     "instances": Task(
         outputs=("boxes", "scores", "classes", "masks"),
-        decode=screened(find_boxes, masks=True),
+        decode=screened(find_boxes, masks=True, renumber=number_instances),
         labels=("masks", "instances"),
         shapes=("box", "mask"),
         ranked=True,

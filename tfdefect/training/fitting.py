@@ -1,6 +1,7 @@
-"""The part of `train` that needs TensorFlow: start the weights, run the loop, then calibrate and report."""
+"""The part of `train` that needs TensorFlow: fit the screen, train the paper's network, then calibrate and report."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 
@@ -9,55 +10,40 @@ import tensorflow as tf
 from tfdefect.artifacts.run_folder import Origin, RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.sample import Dataset, Sample
-from tfdefect.evaluation import Evaluation, observe, summarise, write_report
-from tfdefect.evaluation.calibration.refitting import refit
+from tfdefect.evaluation import observe
 from tfdefect.evaluation.selection import spread
 from tfdefect.models.settings import Recipe
+from tfdefect.tasks import TASKS
 from tfdefect.training import hardware
 from tfdefect.training.data.sampling import Sampler
 from tfdefect.training.descent.initial_weights import start_weights
 from tfdefect.training.descent.learner import Learner
 from tfdefect.training.descent.loop import Loop
 from tfdefect.training.descent.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.finishing import Finisher
+from tfdefect.training.screen.fitting import FittedScreen, fit_screen
+from tfdefect.training.trained import Trained
 
 logger = logging.getLogger(__name__)
 MOST_VALIDATION_IMAGES = 400
 FEWEST_IMAGES, FEWEST_STEPS = 24, 50
 CHOOSING_SHARE, CLOSING_SHARE = 0.04, 0.12
 """Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
+ASSEMBLING_SECONDS = 2.5
+"""What tracing the screen and the network as one takes."""
 
 
 def fit_run(
     folder: RunFolder, recipe: Recipe, origin: Origin, dataset: Dataset, started: float, writes: bool
-) -> Evaluation | None:
+) -> Trained:
+    budget = math.inf if recipe.epochs else 60 * recipe.minutes
+    finisher = Finisher(folder, recipe, origin, dataset)
     try:
-        learner, views = Learner(recipe, origin.spec), Sampler(dataset.split("train"), recipe, origin.spec)
-        if not folder.checkpoint_file.exists():
-            start_weights(learner.model, views, origin.parent)
-        loop = Loop(learner, views, folder, writes)
-        validation, tests = dataset.split("val"), dataset.split("test") or dataset.split("val")
-        schedule: StepSchedule | ClockSchedule
-        if recipe.epochs:
-            choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), tests
-            schedule = StepSchedule(-(-loop.views.per_epoch // loop.views_per_step), recipe.epochs)
-        else:
-            done, budget = loop.position.progress, 60 * recipe.minutes
-            deadline = (time.monotonic() if done else started) + budget * (1 - done)
-            pace = _seconds_per_image(loop, validation)
-            choosing = spread(validation, min(_affordable(CHOOSING_SHARE * budget, pace), MOST_VALIDATION_IMAGES))
-            validation, reported = (
-                spread(part, _affordable(CLOSING_SHARE * budget, pace)) for part in (validation, tests)
-            )
-            closing = len(choosing) + len(reported) + len(validation) * (validation != choosing)
-            schedule = ClockSchedule(deadline, closing / len(choosing), pace * len(choosing))
-        loop.run(schedule, choosing)
-        if not recipe.epochs and loop.position.step < FEWEST_STEPS:
-            logger.warning(
-                "The time allowed only %d steps, too few to learn from. Raise --minutes.", loop.position.step
-            )
-        evaluation = _finish(loop, validation, validation == choosing, reported, len(tests)) if writes else None
-        learner.wait_for_all()
-        return evaluation
+        if TASKS[origin.spec.task].names_classes:
+            return _fit_network(finisher, started, budget, writes)
+        if not (screen := _screen(finisher, budget) if writes else None):
+            return Trained(folder.path)
+        return finisher.of_screen(screen, _affordable(finisher.tests, CLOSING_SHARE * budget, screen.seconds_per_image))
     except (OSError, tf.errors.OpError) as error:
         raise TfdefectError(_explain(error, folder)) from error
     except ValueError as error:  # how Keras and TensorFlow report shapes that do not fit
@@ -65,8 +51,47 @@ def fit_run(
         raise TfdefectError(f"{recipe.model} cannot run with this recipe's sizes: {cause}") from error
 
 
-def _affordable(seconds: float, pace: float) -> int:
-    return max(int(seconds / pace), FEWEST_IMAGES)
+def _screen(run: Finisher, budget: float) -> FittedScreen | None:
+    if run.recipe.screen.encoder == "off":
+        return None
+    keep = RunFolder(run.origin.parent) if run.origin.keeps_memory else None
+    return fit_screen(run.recipe, run.origin.spec, run.dataset, budget, keep)
+
+
+def _fit_network(run: Finisher, started: float, budget: float, writes: bool) -> Trained:
+    """The screen comes first, since the loop can fit its schedule into whatever time is left."""
+    recipe, spec, validation = run.recipe, run.origin.spec, run.dataset.split("val")
+    learner, views = Learner(recipe, spec), Sampler(run.dataset.split("train"), recipe, spec)
+    if not run.folder.checkpoint_file.exists():
+        start_weights(learner.model, views, run.origin.parent if run.origin.keeps_network else "")
+    loop, screen = Loop(learner, views, run.folder, writes), _screen(run, budget) if writes else None
+    schedule: StepSchedule | ClockSchedule
+    if recipe.epochs:
+        choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), run.tests
+        schedule = StepSchedule(-(-views.per_epoch // loop.views_per_step), recipe.epochs)
+    else:
+        done, pace = loop.position.progress, _seconds_per_image(loop, validation)
+        whole_pace = pace + (screen.seconds_per_image if screen else 0)
+        choosing = spread(_affordable(validation, CHOOSING_SHARE * budget, pace), MOST_VALIDATION_IMAGES)
+        validation = _affordable(validation, CLOSING_SHARE * budget, pace)
+        reported = _affordable(run.tests, CLOSING_SHARE * budget, whole_pace)
+        closing = len(choosing) + len(validation) * (validation != choosing)
+        reporting = len(reported) * whole_pace * (2 if run.origin.parent else 1) + ASSEMBLING_SECONDS * bool(screen)
+        deadline = (time.monotonic() if done else started) + budget * (1 - done) - reporting
+        schedule = ClockSchedule(deadline, closing / len(choosing), pace * len(choosing))
+    loop.run(schedule, choosing)
+    if not recipe.epochs and loop.position.step < FEWEST_STEPS:
+        logger.warning("The time allowed only %d steps, too few to learn from. Raise --minutes.", loop.position.step)
+    trained = Trained(run.folder.path)
+    if writes:
+        observations = loop.best_observations if validation == choosing else []
+        trained = run.of_network(loop.backend, screen, validation, observations, reported)
+    learner.wait_for_all()
+    return trained
+
+
+def _affordable(samples: Sequence[Sample], seconds: float, pace: float) -> list[Sample]:
+    return spread(samples, max(int(min(seconds / pace, len(samples))), FEWEST_IMAGES))
 
 
 def _seconds_per_image(loop: Loop, samples: Sequence[Sample]) -> float:
@@ -77,18 +102,6 @@ def _seconds_per_image(loop: Loop, samples: Sequence[Sample]) -> float:
     start = time.monotonic()
     observe(loop.inspector, trial)
     return (time.monotonic() - start) / len(trial)
-
-
-def _finish(loop: Loop, validation: list[Sample], inspected: bool, reported: list[Sample], tests: int) -> Evaluation:
-    spec = refit(loop.inspector, validation, loop.best_observations if inspected else ())
-    spec, notes = loop.folder.save_weights(loop.best, spec), list(spec.thresholds.notes)
-    if len(reported) < tests:
-        notes.append(f"The time budget allowed {len(reported)} of {tests} images here. `tfdefect evaluate` scores all.")
-    observations = observe(loop.inspector.with_spec(spec), reported)
-    evaluation = summarise(observations, spec, split=reported[0].split, notes=notes)
-    write_report(loop.folder.report_file, evaluation)
-    loop.folder.finish(spec)
-    return evaluation
 
 
 def _explain(error: Exception, folder: RunFolder) -> str:

@@ -74,13 +74,16 @@ class Scores:
 
 def image_auroc(observations: Sequence[Observation]) -> float | None:
     """The chance that a defective image outscores a clean one. An image that was not inspected loses every pair."""
-    defective = sum(each.defective for each in observations)
-    pairs = defective * (len(observations) - defective)
-    if not pairs:
+    found = [(each.result.findings, each.defective) for each in observations]
+    bad = [findings.score if findings else -math.inf for findings, defective in found if defective]
+    return auroc(bad, [findings.score if findings else math.inf for findings, defective in found if not defective])
+
+
+def auroc(defective: Sequence[float], clean: Sequence[float]) -> float | None:
+    if not (defective and clean):
         return None
-    scored = [(each.result.findings.score, each.defective) for each in observations if each.result.findings]
-    bad, good = (np.sort([score for score, label in scored if label == side]) for side in (True, False))
-    return float((np.searchsorted(good, bad, "left") + np.searchsorted(good, bad, "right")).sum() / 2 / pairs)
+    below, not_above = (np.searchsorted(np.sort(clean), defective, side) for side in ("left", "right"))
+    return float((below + not_above).mean() / 2 / len(clean))
 
 
 def quality(observations: Sequence[Observation], spec: Spec) -> tuple[str, float]:

@@ -30,7 +30,8 @@ def draw_overlay(
     strip = _banner(result, canvas) if banner else canvas[:0]
     marks.sort(key=lambda mark: (mark[1].filled, mark[0].score))
     canvas[: len(strip)] = strip
-    return draw_marks(canvas, marks, pixels.shape[:2], len(strip))
+    shape = (result.findings.height, result.findings.width) if result.findings else pixels.shape[:2]
+    return draw_marks(canvas, marks, shape, len(strip))
 
 
 def _look(defect: Defect, effect: str, result: Result, classes: Sequence[str]) -> Look:

@@ -50,7 +50,8 @@ class CellMap:
                 break
             if not taken[row, column]:
                 window = self._grown((slice(row, row + 1), slice(column, column + 1)), WEAK_REACH)
-                labels = cv2.connectedComponents(np.uint8((self.values[window] >= EDGE * score) & ~taken[window]))[1]
+                high = (self.values[window] >= EDGE * score) & ~taken[window]
+                labels = cv2.connectedComponents(high.view(np.uint8))[1]
                 cells = labels == labels[row - window[0].start, column - window[1].start]
                 taken[window] |= cells
                 found.append(Spot(score, (row, column), window, cells))
@@ -74,7 +75,7 @@ class CellMap:
         left, top = int(columns.start * across), int(rows.start * down)
         size = max(int(columns.stop * across) - left, 1), max(int(rows.stop * down) - top, 1)
         shares = self.values[spot.window] / max(min(STRONG, EDGE * spot.score), 1e-30)
-        levels = np.uint8(np.where(spot.cells, shares.clip(1.3, 2), np.where(shares < 1, shares, 0)) * 127)
+        levels = (np.where(spot.cells, shares.clip(1.3, 2), np.where(shares < 1, shares, 0)) * 127).astype(np.uint8)
         pixels = cv2.resize(levels, size, interpolation=cv2.INTER_LINEAR)
         return Mask.of(pixels >= min(127, pixels.max()), left, top)
 
@@ -88,7 +89,7 @@ class CellMap:
         cells = np.full(self.values[window].shape, mask is None)
         if mask:
             rows, columns = mask.pixels.nonzero()
-            rows, columns = np.intp((rows + mask.y) / down), np.intp((columns + mask.x) / across)
+            rows, columns = ((rows + mask.y) / down).astype(np.intp), ((columns + mask.x) / across).astype(np.intp)
             cells[rows - window[0].start, columns - window[1].start] = True
             cells = cv2.dilate(cells.view(np.uint8), np.ones((2 * margin + 1,) * 2)).view(bool)
         return window, cells

@@ -1,6 +1,6 @@
 """The decoder of `anomaly`, and the screen's part in every other task's."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from tfdefect.tasks.task import Decoder
 EXPLAINING = 0.9
 """A defect this sure accounts for the novelty on it. It is no threshold of the model's, so that lowering one of those
 never lets a part pass."""
-HALO = 4
+HALO = 3
 """For how many cells around a defect the encoder still sees it."""
 
 
@@ -29,8 +29,11 @@ def find_anomalies(
     return Findings(width, height, defects[0].score, defects, heat=novelty.heat())
 
 
-def screened(decode: Decoder, masks: bool = False) -> Decoder:
-    """`decode`, followed by the decision head and the guard where the model has them."""
+def screened(decode: Decoder, masks: bool = False, renumber: Callable | None = None) -> Decoder:
+    """`decode`, followed by the decision head and the guard where the model has them.
+
+    `renumber` tells again, by their new scores, which reports are of one defect.
+    """
 
     def decode_screened(
         tiles: Iterable[Tile], spec: Spec, width: int, height: int, thresholds: Mapping[str, float]
@@ -52,13 +55,15 @@ def screened(decode: Decoder, masks: bool = False) -> Decoder:
             maps = merge_tiles(evidence, width, height)
             scores, least = _first_channel(maps, width, height), min(thresholds.values())
             defects = rescore(findings.defects, scores, maps[:, :, 2:], spec.classes, least, masks)
-            findings = replace(findings, score=defects[0].score, defects=defects)
+            defects = tuple(renumber(defects, thresholds)) if renumber else defects
+            best = defects[0].score
+            findings = replace(findings, score=best, defects=defects, cut_off=min(findings.cut_off, best))
         unexplained = _first_channel(merge_tiles(novelty, width, height), width, height)
         for defect in findings.defects:
             if defect.box is not None and defect.score >= EXPLAINING:
                 window, cells = unexplained.under(defect, HALO)
                 unexplained.values[window][cells] = 0
-        least = min(spec.guard, thresholds.get(UNKNOWN, 1))
+        least = spec.guard
         return replace(findings, unknown=_unknown(unexplained, least) if unexplained.values.max() >= least / 2 else ())
 
     return decode_screened

@@ -1,87 +1,82 @@
 """From what the user asked for to a full recipe and checked data. Every refusal comes from here, before TensorFlow."""
 
-import dataclasses
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from tfdefect.artifacts.description import Seen
 from tfdefect.artifacts.run_folder import Origin, RunFolder
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import load_dataset
+from tfdefect.datasets import Data, data_paths, load_dataset
 from tfdefect.datasets.sample import Dataset
 from tfdefect.models.recipe import make_recipe, merge, stored_recipe
-from tfdefect.models.settings import Recipe
-from tfdefect.training.planning.choices import check_trainable, choose_model, plan
+from tfdefect.models.registry import NETWORKS
+from tfdefect.models.settings import NO_WEIGHTS, Recipe
+from tfdefect.tasks import TASKS
+from tfdefect.training.planning.choices import check_trainable, choose_model, learnt_from, plan
+from tfdefect.training.planning.inheritance import keeping_memory, with_parent_images
 from tfdefect.training.planning.pretrained import starting_recipe
+from tfdefect.training.planning.screening import choose_screen
 
 logger = logging.getLogger(__name__)
-FINE_TUNING_RATE = 0.3
 
 
-def read_data(data: Path, changes: Mapping[str, Any], seen: Seen | None = None) -> Dataset:
-    """The data as the recipe reads it. Images that an earlier model trained on can only train again."""
-    known = (
-        changes if "model" in changes else {"model": "unet"} | {k: changes[k] for k in ("data", "seed") if k in changes}
-    )
-    recipe = make_recipe(known)
-    dataset, trained = load_dataset(data, recipe.data, recipe.seed), set(seen.trained if seen else ())
-    for note in dataset.notes:
+def read_data(data: Data, changes: Mapping[str, Any], parent: RunFolder | None = None) -> Dataset:
+    """The data as the recipe reads it, with the parent's images."""
+    stated = {key: changes[key] for key in ("model", "data", "seed") if key in changes}
+    recipe = make_recipe(changes if "model" in changes else {"model": "unet"} | stated)
+    dataset = load_dataset(data, recipe.data, recipe.seed)
+    for note in filter(None, [*dataset.notes, dataset.split_note]):
         logger.info(note)
-    samples = [dataclasses.replace(each, split="train") if each.digest in trained else each for each in dataset.samples]
-    return dataclasses.replace(dataset, samples=samples)
-
-
-def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A fine-tuning run's settings: the parent's, at a gentler rate, with its own budget and data options."""
-    reading, stored = parent.spec().reading, msgspec.to_builtins(stored_recipe(parent))
-    fixed = {key: stored[key] for key in ("model", "size", "network", "pretrained")}
-    fixed["input"] = {"channels": stored["input"]["channels"]}
-    if merge(changes, fixed) != merge(fixed, changes):
-        raise TfdefectError(
-            f"--from keeps the network of {parent.path}: its model, size, channels and settings cannot change."
-        )
-    if not parent.origin().parent:
-        stored["train"]["learning_rate"] *= FINE_TUNING_RATE
-    return merge(stored | {"minutes": 10.0, "epochs": 0, "data": reading}, changes)
+    return with_parent_images(dataset, parent) if parent else dataset
 
 
 def prepare(
-    changes: Mapping[str, Any], data: Path, dataset: Dataset, parent: RunFolder | None
+    changes: Mapping[str, Any], data: Data, dataset: Dataset, parent: RunFolder | None
 ) -> tuple[Recipe, Origin]:
-    changes = {"model": choose_model(dataset), **changes}
+    before, changes = parent.spec() if parent else None, {"model": choose_model(dataset), **changes}
+    keeps_network = before is not None and TASKS[before.task].names_classes
+    keeps_memory = False
+    if parent and before and (before.guard is not None or not keeps_network):
+        present = len(set(before.seen.trained) & {sample.digest for sample in dataset.samples})
+        keeps_memory = present < len(before.seen.trained) / 2 and bool(dataset.classes or keeps_network)
+        changes = keeping_memory(parent, changes) if keeps_memory else changes
     recipe = make_recipe(changes)
     if not (recipe.minutes or recipe.epochs):
         raise TfdefectError("Training needs a budget: give --minutes or --epochs above 0.")
     check_trainable(dataset, recipe.model)
-    recipe, notes = (recipe, []) if parent else starting_recipe(changes)
-    before = parent.spec() if parent else None
+    recipe, notes = (recipe, []) if keeps_network else starting_recipe(changes)
+    task, samples = TASKS[NETWORKS[recipe.model].task], learnt_from(dataset, recipe.model)
+    notes += choose_screen(recipe, samples, task, downloads=changes.get("pretrained") not in NO_WEIGHTS)
     spec = plan(recipe, dataset, before)
-    learnt = {label for sample in dataset.split("train") for label in sample.labels}
-    if absent := [label for label in spec.classes if label not in learnt]:
+    learnt = {label for sample in samples for label in sample.labels}
+    if task.names_classes and (absent := [label for label in spec.classes if label not in learnt]):
         fate = "may forget them; add some of the old images" if parent else "cannot learn them"
         notes.append(f"No training image shows {', '.join(absent)}, so the model {fate}.")
+    if keeps_memory:
+        notes.append("Most of the parent's images cannot be found, so its guard is kept as it is. Add them to DATA.")
     if odd := sum((sample.bits == 8) != (spec.input.bits == 8) for sample in dataset.samples):
         notes.append(f"The model is {spec.input.bits}-bit, and {odd} images are not. Such images will go to review.")
-    if before:
+    if before and keeps_network == task.names_classes:
         aim = msgspec.structs.replace(before.thresholds, fail=spec.thresholds.fail, review={})
         spec = msgspec.structs.replace(spec, thresholds=aim, rules=before.rules)
-    return recipe, Origin(str(data.resolve()), str(parent.path.resolve()) if parent else "", notes, spec)
+    paths, source = [str(path.resolve()) for path in data_paths(data)], str(parent.path.resolve()) if parent else ""
+    return recipe, Origin(paths, source, notes, spec, keeps_network, keeps_memory)
 
 
-def resumed(folder: RunFolder, changes: Mapping[str, Any], data: Path) -> tuple[Recipe, Origin, Dataset]:
+def resumed(folder: RunFolder, changes: Mapping[str, Any], data: Data) -> tuple[Recipe, Origin, Dataset]:
     """An interrupted run's own recipe and data. The command may repeat its settings, but not change them."""
     recipe, origin = stored_recipe(folder), folder.origin()
     stored = msgspec.to_builtins(recipe)
     asked = msgspec.to_builtins(make_recipe(merge(stored, changes)))
     if different := [key for key in stored if asked[key] != stored[key]]:
         raise TfdefectError(f"--resume goes on with {folder.recipe_file}; this command changes {', '.join(different)}.")
-    dataset = read_data(data, stored, origin.spec.seen)
-    now, before = {sample.digest for sample in dataset.split("train")}, set(origin.spec.seen.trained)
-    if not (now <= before if origin.parent else now == before) or not set(dataset.classes) <= set(origin.spec.classes):
-        raise TfdefectError(f"{data} no longer holds the images and classes that {folder.path} started with.")
+    dataset = read_data(data, stored, RunFolder(origin.parent) if origin.parent else None)
+    samples = learnt_from(dataset, recipe.model)
+    now, before = {sample.digest for sample in samples}, set(origin.spec.seen.trained)
+    labels = {label for sample in samples for label in sample.labels}
+    if not (now <= before if origin.parent else now == before) or not labels <= set(origin.spec.classes):
+        raise TfdefectError(f"{dataset.root} no longer holds the images and classes that {folder.path} started with.")
     check_trainable(dataset, recipe.model)
     return recipe, origin, dataset

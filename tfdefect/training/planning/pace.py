@@ -1,0 +1,46 @@
+"""How long a screen will take on this machine, from its multiplications and a timed matrix product."""
+
+import time
+from functools import cache
+
+import numpy as np
+
+from tfdefect.models.screen.settings import ENCODERS
+from tfdefect.models.settings import Recipe
+from tfdefect.tasks import Task
+
+FEATURE_SHARE, HEAD_SHARE = 0.5, 0.17
+"""The most of a time budget for reading features, and for training the heads."""
+MOBILENET_PER_PIXEL, NETWORK_PER_PIXEL = 4200, 6000
+INSPECTING_SLOWNESS = {"mobilenet-v2": 1.6, "dinov2": 1.5}
+LEARNING_SLOWNESS = {"mobilenet-v2": 4.0, "dinov2": 2.0}
+"""Measured: the time of the int8 file, and of TensorFlow, over that of a matrix product of as many multiplications."""
+
+
+def inspecting_ms(recipe: Recipe, task: Task) -> float:
+    """For one frame of a defective part, for which the paper's network runs too."""
+    network = NETWORK_PER_PIXEL * recipe.input.height * recipe.input.width * task.names_classes
+    return (_multiplications(recipe) + network) * INSPECTING_SLOWNESS[recipe.screen.encoder] / _multiplications_per_ms()
+
+
+def learning_ms(recipe: Recipe) -> float:
+    return _multiplications(recipe) * LEARNING_SLOWNESS[recipe.screen.encoder] / _multiplications_per_ms()
+
+
+def _multiplications(recipe: Recipe) -> float:
+    screen = recipe.screen
+    pixels = screen.height * screen.width
+    cells = pixels / ENCODERS[screen.encoder].cell ** 2
+    transformer = screen.blocks * cells * 384 * (12 * 384 + 2 * cells)
+    encoder = transformer if screen.encoder == "dinov2" else MOBILENET_PER_PIXEL * pixels
+    return encoder + cells * (screen.patches * screen.dimensions + 12 * screen.heads * screen.head_width**2)
+
+
+@cache
+def _multiplications_per_ms() -> float:
+    matrix, best = np.ones((512, 512), np.float32), np.inf
+    for _ in range(20):
+        start = time.perf_counter()
+        matrix @ matrix
+        best = min(best, time.perf_counter() - start)
+    return len(matrix) ** 3 / (1000 * best)

@@ -1,0 +1,125 @@
+"""Fitting the memory of what is ordinary, and finding how far held-out images lie from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfdefect.datasets.sample import Sample
+from tfdefect.evaluation.calibration.search import logit, sigmoid
+from tfdefect.evaluation.calibration.tail import threshold_for_overkill
+from tfdefect.models.screen.layers import SHARPNESS, Memory
+from tfdefect.training.screen.features import Features
+
+CANDIDATES_PER_PATCH, MOST_SAMPLED_FRAMES = 30, 400
+MOST_SCORED_FRAMES = 600
+ENOUGH_VALIDATION = 100
+"""With fewer clean validation images, training images are scored too, each without its own group's patches."""
+STRAY_DEVIATIONS, MOST_STRAYS = 4.0, 0.1
+
+
+class Remembered(NamedTuple):
+    scores: list[tuple[Sample, float]]
+    """Of ordinary images, the least ordinary first, each from patches of other parts. The threshold is a half."""
+    strays: list[Sample]
+    """Those so unlike the rest that they were left out of the memory and of the threshold."""
+
+
+def fit_memory(
+    memory: Memory, features: Features, groups: dict[str, str], with_defects: bool, share: float, sift: bool, seed: int
+) -> Remembered:
+    """Store patches, and scale them so that `share` of new ordinary images will score a half or more.
+
+    Labelled defects are ordinary only `with_defects`. With `sift`, images labelled good may not be.
+    """
+    rng, frames = np.random.default_rng(seed), features.frames
+    learnt = features.where(lambda f: f.sample.split == "train" and not f.flip and (with_defects or not f.defective))
+    clean = [each for each in features.whole if not each.defects] or features.whole
+    if not sift and sum(each.split == "val" for each in clean) >= ENOUGH_VALIDATION:
+        clean = [each for each in clean if each.split == "val"]
+    scored = {each.digest: each for each in clean[: max(MOST_SCORED_FRAMES * len(features.whole) // len(frames), 8)]}
+    names = {name: number for number, name in enumerate(dict.fromkeys(groups.values()))}
+    owners = np.array([names.get(groups.get(frame.sample.digest, ""), -1) for frame in frames])
+    measure = tf.function(
+        lambda maps, barred: tf.reduce_max(memory.distances(memory.describe(_floats(maps)), barred), [1, 2, 3]),
+        autograph=False,
+    )
+
+    def fit(left_out: set[str]) -> dict[str, float]:
+        sources = owners[
+            _store(memory, features, [at for at in learnt if frames[at].sample.digest not in left_out], rng)
+        ]
+
+        def distances(part: np.ndarray) -> np.ndarray:
+            part, count = np.resize(part, 8), len(part)  # one shape, so one trace
+            own = owners[part, None] == sources
+            barred = np.float32(1e9) * (own & ~own.all(1, keepdims=True))
+            return measure(features.batch(part), barred[:, None, None]).numpy()[:count]
+
+        peaks = features.peaks(features.where(lambda f: f.sample.digest in scored and not f.flip), distances)
+        return {digest: SHARPNESS * float(np.log(max(peak, 1e-4))) for digest, peak in peaks.items()}
+
+    logits = fit(set())
+    if strays := _strays(logits) if sift else set():
+        logits = fit(strays)
+        strays = _strays(logits)
+    usual = np.array([value for digest, value in logits.items() if digest not in strays])
+    middle = float(np.median(usual))
+    level = middle + float(logit(threshold_for_overkill(sigmoid(usual - middle), share)))
+    for weight in memory.weights:
+        weight.assign(weight * np.exp(-level / SHARPNESS / 2))
+    ranked = sorted(logits, key=logits.__getitem__, reverse=True)
+    return Remembered(
+        [(scored[digest], float(sigmoid(np.array(logits[digest] - level)))) for digest in ranked],
+        [scored[digest] for digest in ranked if digest in strays],
+    )
+
+
+def _floats(maps: list) -> list[tf.Tensor]:
+    return [tf.cast(each, tf.float32) for each in maps]
+
+
+def _store(memory: Memory, features: Features, indices: list[int], rng: np.random.Generator) -> np.ndarray:
+    """Fill the memory from some cells of these frames. Returns the frame that each stored patch came from."""
+    chosen = rng.permutation(indices)[:MOST_SAMPLED_FRAMES]
+    per_frame, rows, sources = -(-CANDIDATES_PER_PATCH * memory.patches // len(chosen)), [], []
+    for part in np.array_split(chosen, len(chosen) // 32 + 1):
+        for index, cells in zip(part, memory.describe(_floats(features.batch(part))).numpy(), strict=True):
+            frame = features.frames[index]
+            sure = cells if frame.unsure is None or frame.defective or frame.unsure.all() else cells[~frame.unsure]
+            sure = sure.reshape(-1, cells.shape[-1])
+            rows.append(sure[rng.permutation(len(sure))[:per_frame]])
+            sources += [index] * len(rows[-1])
+    points = np.concatenate(rows)
+    mean = points.mean(0)
+    variances, axes = np.linalg.eigh(np.cov(points[:: len(points) // 10_000 + 1].T))
+    variances, axes = variances[-memory.centre.shape[0] :].clip(min=0), axes[:, -memory.centre.shape[0] :]
+    # Half way to whitening: faint directions count for more, and noise does not take over.
+    axes = (axes / (variances + 0.01 * variances.mean() + 1e-4) ** WHITENING).astype(np.float32)
+    points = (points - mean) @ axes
+    kept = _farthest_first(points, memory.patches)
+    memory.axes.assign(axes[None, None])
+    memory.centre.assign(mean @ axes)
+    memory.stored.assign(points[kept].T[None, None])
+    return np.array(sources)[kept]
+
+
+WHITENING = 0.25
+
+
+def _farthest_first(points: np.ndarray, count: int) -> list[int]:
+    """A coreset: each next point is the one farthest from those before it."""
+    squares, kept = np.square(points).sum(1), [0]
+    distances = np.full(len(points), np.inf, np.float32)
+    while len(kept) < count:
+        np.minimum(distances, squares - 2 * (points @ points[kept[-1]]) + squares[kept[-1]], out=distances)
+        kept.append(int(distances.argmax()))
+    return kept
+
+
+def _strays(logits: dict[str, float]) -> set[str]:
+    values = np.array(list(logits.values()))
+    deviation = 1.4826 * np.median(np.abs(values - np.median(values)))
+    limit = np.median(values) + STRAY_DEVIATIONS * max(deviation, 0.3)
+    highest = sorted(logits, key=logits.__getitem__, reverse=True)[: max(int(MOST_STRAYS * len(values)), 1)]
+    return {digest for digest in highest if logits[digest] > limit}
