@@ -8,7 +8,6 @@ from tiny import planned
 import tfdefect
 from tfdefect.layers import MultiScaleConv, RepresentativeBatchNorm
 from tfdefect.models.recipe import make_recipe
-from tfdefect.models.registry import NETWORKS
 from tfdefect.models.ring.network import darknet
 from tfdefect.models.weights import leaves, named_weights
 from tfdefect.training.descent.learner import Learner
@@ -28,12 +27,15 @@ def one_step(recipe, spec, views):
     return learner
 
 
-@pytest.mark.parametrize("model", NETWORKS)
+@pytest.mark.parametrize("model", ["rbn-resnet", "unet", "cascade", "composite", "cs-model", "yolov3", "mask-rcnn"])
+@pytest.mark.slow
 def test_every_paper_size_takes_a_step(parts, model):
+    """The cascade holds the other two phone-screen networks."""
     one_step(*planned(parts, model, "paper", **{"input.exact": False}, **(FEWER_ROIS if model == "mask-rcnn" else {})))
 
 
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])
+@pytest.mark.slow
 def test_a_step_with_the_xla_and_bfloat16_that_a_gpu_gets(parts, model):
     learner = one_step(*planned(parts, model, **{"train.xla": "on", "train.precision": "mixed_bfloat16"}))
     assert {layer.compute_dtype for layer in leaves(learner.model.network) if layer.weights} == {"bfloat16"}
@@ -41,6 +43,7 @@ def test_a_step_with_the_xla_and_bfloat16_that_a_gpu_gets(parts, model):
     assert keras.config.dtype_policy().name == "float32"
 
 
+@pytest.mark.slow
 def test_darknet53_has_its_published_size():
     image, settings = keras.Input((None, None, 3)), make_recipe({"model": "yolov3", "size": "paper"}).network
     assert sum(math.prod(w.shape) for w in keras.Model(image, darknet(image, settings)).trainable_weights) == 40_584_928

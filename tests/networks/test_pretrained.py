@@ -12,7 +12,7 @@ from tfdefect.models.backbones.published import published
 from tfdefect.models.backbones.resnet import resnet_features
 from tfdefect.models.recipe import make_recipe, stored_recipe
 from tfdefect.models.registry import NETWORKS, fresh_network
-from tfdefect.models.weights import TORCH_NAMES, get_weights, leaves, load_pretrained, named_weights
+from tfdefect.models.weights import TORCH_NAMES, freeze_encoder, get_weights, leaves, load_pretrained, named_weights
 from tfdefect.training.planning import pretrained
 from tfdefect.training.planning.pretrained import encoder_of, starting_recipe
 
@@ -65,6 +65,7 @@ def resnet18(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("depth", "channels"), [(18, 1), (50, 3)])
+@pytest.mark.slow
 def test_features_equal_the_source_models(tmp_path, depth, channels):
     image, source = np.random.default_rng(1).normal(size=(64, 64, channels)).astype("f"), TorchResNet()
     wanted = source(np.broadcast_to(image.transpose(2, 0, 1), (3, 64, 64)), depth)
@@ -77,6 +78,7 @@ def test_features_equal_the_source_models(tmp_path, depth, channels):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_every_network_takes_the_weights(resnet18, name):
     recipe, notes = starting_recipe({"model": name, "pretrained": str(resnet18)})
     assert notes == []
@@ -86,14 +88,11 @@ def test_every_network_takes_the_weights(resnet18, name):
     assert load_pretrained(model, load_file(resnet18)) == len(resnet) - unfit >= 20
 
 
-def test_frozen_stages_stay_as_they_were(parts, resnet18, tmp_path):
-    run = tfdefect.train(parts["masks"], model="cs-model", pretrained=resnet18, epochs=1, out=tmp_path / "run").run
-    fresh = tfdefect.build_network("cs-model", classes=2, encoder=18)
-    load_pretrained(fresh, load_file(resnet18))
-    weights = RunFolder(run).weights()
-    for layer, frozen in ("layer1.0.conv1", True), ("layer2.1.bn2", True), ("layer3.0.conv1", False):
-        for weight in fresh.get_layer(f"encoder_resnet.{layer}").weights:
-            assert (weights[weight.path] == weight.numpy()).all() == frozen
+def test_freezing_fixes_the_stem_and_the_first_stages():
+    network = tfdefect.build_network("cs-model", encoder=18)
+    freeze_encoder(network, 2)
+    frozen = {layer.name.split(".")[1] for layer in network.layers if not layer.trainable}
+    assert frozen == {"conv1", "bn1", "layer1", "layer2"}
 
 
 @pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
@@ -125,6 +124,7 @@ def test_default_weights_are_left_out_of_a_network_that_they_cannot_fill(resnet1
 
 
 @pytest.mark.parametrize("multi_scale", [True, False])
+@pytest.mark.slow
 def test_a_narrowed_network_keeps_more_of_the_features_than_a_fresh_one(resnet18, multi_scale):
     noise = np.random.default_rng(0).normal(size=(16, 16, 16, 1)).astype("f")
     images, x = keras.ops.image.resize(noise, (64, 64)), keras.Input((None, None, 1))
@@ -150,6 +150,7 @@ def test_the_chosen_channels_span_the_rest():
     assert {channel % 3 for channel in choose_channels(np.tile(sources, 4) * np.arange(1, 13), 3)} == {0, 1, 2}
 
 
+@pytest.mark.slow
 def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: str(resnet18))
     run = RunFolder(tfdefect.train(parts["classes"], epochs=1, out=tmp_path / "run").run)
@@ -159,19 +160,51 @@ def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch,
     assert likeness.max(1).min() > 0.95
 
 
-def test_mobilenet_weights_are_recognised_and_land_in_their_layers(tmp_path):
+@pytest.fixture(scope="module")
+def mobilenet(tmp_path_factory):
+    """Made-up weights in timm's layout, as a file and by our own names."""
     model = tfdefect.build_network("cs-model", channels=3, encoder="mobilenet", widths=[8] * 5)
     rng, source, wanted = np.random.default_rng(0), {}, {}
     for name, weight in named_weights(model).items():
         if place := published(model.get_layer(name.split("/")[0])):
-            wanted[name] = value = rng.normal(size=weight.shape).astype("f")
+            wanted[name] = value = weight.numpy() + rng.normal(0, 0.02, weight.shape).astype("f")
             axes = (0,) if value.ndim == 1 else (2, 3, 0, 1) if ".dw_" in place.name else (3, 2, 0, 1)
             source[f"{place.name}.{TORCH_NAMES[weight.name]}"] = value.transpose(axes).copy()
-    save_file(source, file := tmp_path / "model.safetensors")
+    save_file(source, file := tmp_path_factory.mktemp("weights") / "model.safetensors")
+    return model, file, wanted
+
+
+@pytest.mark.slow
+def test_the_default_cs_model_trains_from_its_weights_and_exports(parts, mobilenet, monkeypatch, tmp_path):
+    _, file, start = mobilenet
+
+    def cached(name, *_, **__):
+        return str(file) if "mobilenetv4" in name else None
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
+    run = RunFolder(tfdefect.train(parts["masks"], model="cs-model", epochs=8, out=tmp_path / "run").run)
+    assert stored_recipe(run).network.encoder == "mobilenet"
+    weights = run.weights()
+    for layer, frozen in ("1.0.conv", True), ("2.0.dw_mid.conv", True), ("2.0.pw_exp.conv", False):
+        name = f"encoder_mobilenet.blocks.{layer}/kernel"
+        assert (weights[name] == start[name]).all() == frozen
+        assert np.corrcoef(weights[name].ravel(), start[name].ravel())[0, 1] > 0.9
+    exported = tfdefect.export_tflite(run.path, tmp_path, max_loss=100).path
+    photos = sorted((parts["masks"] / "test" / "images").iterdir())
+    wanted, found = (
+        [each.findings.score for each in tfdefect.predict(model, photos)] for model in (run.path, exported)
+    )
+    assert len(set(wanted)) > 1
+    assert found == pytest.approx(wanted, abs=0.15)
+
+
+@pytest.mark.slow
+def test_mobilenet_weights_are_recognised_and_land_in_their_layers(mobilenet):
+    model, file, wanted = mobilenet
     assert starting_recipe({"model": "cs-model", "pretrained": str(file)})[0].network.encoder == "mobilenet"
     with pytest.raises(tfdefect.TfdefectError, match="is a ResNet"):
         starting_recipe({"model": "rbn-resnet", "pretrained": str(file)})
-    assert load_pretrained(model, source) == 88
+    assert load_pretrained(model, load_file(file)) == 88
     found = get_weights(model)
     assert all((found[name] == value).all() for name, value in wanted.items())
 

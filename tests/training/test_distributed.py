@@ -5,10 +5,12 @@ import subprocess
 import sys
 import time
 
+import pytest
 from tiny import CLASSIFIER
 
 from tfdefect.artifacts.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
 SCRIPT = """
 import json, sys
 import numpy as np, tensorflow as tf

@@ -25,6 +25,7 @@ def stamp(file):
     return file.stat().st_mtime_ns if file.exists() else None
 
 
+@pytest.mark.slow
 def test_a_run_killed_twenty_times_ends_like_one_left_alone(parts, tmp_path):
     context, rng, folder = multiprocessing.get_context("forkserver"), random.Random(0), RunFolder(tmp_path / "killed")
     context.set_forkserver_preload(["tensorflow", "keras"])
@@ -53,6 +54,7 @@ def test_a_run_killed_twenty_times_ends_like_one_left_alone(parts, tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "message"), [("disk", "No space left"), ("loss", "finite")])
+@pytest.mark.slow
 def test_a_fault_stops_clearly_and_keeps_the_last_checkpoint(parts, tmp_path, monkeypatch, fault, message):
     folder, step = RunFolder(tmp_path / "run"), Learner.step
 

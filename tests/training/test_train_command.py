@@ -68,6 +68,7 @@ def test_bad_input_gets_one_message_before_tensorflow_loads(parts, tmp_path):
     assert not (tmp_path / "saved_models").exists()
 
 
+@pytest.mark.slow
 def test_a_run_holds_its_recipe_and_that_recipe_repeats_it(parts, tmp_path):
     first = tfdefect.train(parts["classes"], epochs=2, seed=3, settings=CLASSIFIER, out=tmp_path / "first").run
     assert {"history.csv", "history.png", "report.html", "logs"} <= {path.name for path in first.iterdir()}
@@ -81,6 +82,7 @@ def test_a_run_holds_its_recipe_and_that_recipe_repeats_it(parts, tmp_path):
     assert not tfdefect.evaluate(first, parts["classes"]).as_json()["optimistic"]
 
 
+@pytest.mark.slow
 def test_minutes_end_the_run(parts, tmp_path):
     start = time.monotonic()
     run = tfdefect.train(parts["classes"], minutes=0.1, settings=CLASSIFIER, out=tmp_path / "run").run
@@ -88,6 +90,7 @@ def test_minutes_end_the_run(parts, tmp_path):
     assert time.monotonic() - start < 60  # generous: the bound itself is measured in benchmarks/
 
 
+@pytest.mark.slow
 def test_fine_tuning_adds_a_class_and_remembers_the_old_images(parts, tmp_path):
     old = tfdefect.train(parts["classes"], epochs=1, settings=CLASSIFIER, out=tmp_path / "old").run
     more = write_dataset(tmp_path / "more", 30, (64, 64), seed=1, kinds=["classes"], defects=["pit", "stain"])[
@@ -113,6 +116,7 @@ def test_a_new_class_leaves_the_old_outputs_as_they_were(parts, model, output):
     assert new(x)[output].numpy()[..., : wanted.shape[-1]] == pytest.approx(wanted, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_start_to_end(tmp_path):
     result = CliRunner().invoke(main, ["demo", str(tmp_path / "demo"), "--minutes", "0.4"])
     assert result.exit_code == 0, result.output
