@@ -1,4 +1,4 @@
-"""Parameters and FLOPs of every network and size: one grey 256×256 image, one class, two FLOPs per multiply-add.
+"""Parameters and FLOPs of the papers' networks: one grey 256×256 image, one class, two FLOPs per multiply-add.
 
 Only convolutions and dense layers are counted. `mask-rcnn` includes its heads, on its padded proposals and detections.
 """
@@ -25,7 +25,9 @@ def multiply_adds(operation):
 def measure(name, size, weights):
     from tfdefect.models.model import trace
 
-    recipe = make_recipe({"model": name, "size": size} | ({} if weights else {"pretrained": "none"}))
+    recipe = make_recipe(
+        {"model": name, "size": size, "screen": {"encoder": "off"}} | ({} if weights else {"pretrained": "none"})
+    )
     if weights:
         recipe.network.adopt(18 if name == "rbn-resnet" else MOBILENET, False, ())
     recipe.input.mean = recipe.input.deviation = 1.0
@@ -45,6 +47,6 @@ def measure(name, size, weights):
 if __name__ == "__main__":
     load_tensorflow()
     print("| Model | Size | Parameters | GFLOPs |\n|---|---|---|---|")
-    for name in NETWORKS:
+    for name in (name for name in NETWORKS if name != "anomaly"):
         for size, weights in [("edge", 0), *[("edge", 1)] * make_recipe({"model": name}).is_pretrained, ("paper", 0)]:
             measure(name, size, weights)

@@ -33,7 +33,7 @@ def fit(model, data):
 
     steps, settings = MODELS[model]
     changes = merge({"model": model, "size": "paper", "train": {"batch": 4}, "augment": STILL}, settings)
-    changes["input"] = {"exact": False}
+    changes |= {"input": {"exact": False}, "screen": {"encoder": "off"}}
     dataset = preparation.read_data(data, changes)
     recipe, origin = preparation.prepare(changes, data, dataset, None)
     samples, start = dataset.split("train")[:4], time.monotonic()

@@ -77,7 +77,7 @@ def test_features_equal_the_source_models(tmp_path, depth, channels):
     assert np.abs(found - wanted).max() < 1e-4 * np.abs(wanted).max()
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name != "anomaly"])
 @pytest.mark.slow
 def test_every_network_takes_the_weights(resnet18, name):
     recipe, notes = starting_recipe({"model": name, "pretrained": str(resnet18)})

@@ -9,7 +9,8 @@ from tfdefect.synthetic import write_dataset
 from tfdefect.tasks import TASKS
 
 pytestmark = pytest.mark.slow
-EVERY_RUN = {"train.batch": 8, "train.learning_rate": 0.01}
+EVERY_RUN = {"train.batch": 8, "train.learning_rate": 0.01, "screen.encoder": "off"}
+"""Without a screen, so that the scores are the paper's network's own."""
 BOTH = "scratch", "stain"
 CLASSIFIER = {"network.depth": 10, "network.widths": [12, 16], "network.stem_width": 4, "network.rbn_from_stage": 2}
 YOLO = {
@@ -37,14 +38,12 @@ RUNS = {
 @pytest.mark.parametrize("model", RUNS)
 def test_the_int8_file_of_a_short_run_finds_the_defects(tmp_path, model):
     (epochs, settings, defects, least), task = RUNS[model], NETWORKS[model].task
-    data = write_dataset(tmp_path / "parts", 100, (64, 64), kinds=[KINDS[task]], defects=defects, defect_size=22)[
-        KINDS[task]
-    ]
+    made = write_dataset(tmp_path / "parts", 100, (64, 64), kinds=[KINDS[task]], defects=defects, defect_size=22)
+    data = made[KINDS[task]]
     run = tfdefect.train(
         data, model=model, pretrained="none", epochs=epochs, settings=EVERY_RUN | settings, out=tmp_path / "run"
     ).run
     file = tfdefect.export_tflite(run, tmp_path, max_loss=100).path
     figures = tfdefect.evaluate(file, data).as_json()
-
     assert figures[TASKS[task].headline] >= least
     assert figures["image_auroc"] >= 0.85

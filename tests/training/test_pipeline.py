@@ -17,7 +17,7 @@ from tfdefect.tasks import TASKS
 from tfdefect.training.data import augment
 from tfdefect.training.data import sampling as views_module
 from tfdefect.training.data.batches import make_batch
-from tfdefect.training.planning.choices import choose_frame
+from tfdefect.training.planning.frame import choose_frame
 
 
 @pytest.mark.parametrize("seed", range(40))
