@@ -134,7 +134,7 @@ def test_a_column_of_run_lengths_gives_masks(tmp_path, seed, header):
         ("image,has_defect,type\na,0,none\nb,1,pit\nc,1,", [[], ["pit"], ["defect"]]),
         ("image,defective,type,verified\na,0,M8,1\nb,1,M8,1\nc,0,M8,1", [[], ["defect"], []]),
         ("image,scratch\na,0\nb,1\nc,0", [[], ["scratch"], []]),
-        ("image,label\na,0\nb,1\nc,0", [["0"], ["1"], ["0"]]),
+        ("image,label\na,0\nb,1.0\nc,0", [["0"], ["1"], ["0"]]),
     ],
 )
 def test_columns_of_yes_and_no(tmp_path, text, expected):
@@ -151,6 +151,7 @@ def test_columns_of_yes_and_no(tmp_path, text, expected):
         ("image,crack,pit\na,0,0\nb,1,0\nc,?,0", r"'\?' on line 4"),
         ("image,good,crack\na,1,0\nb,1,1\nc,0,1", "line 3 both clean and defective"),
         ("image,crack,Unlabeled\na,0,0\nb,1,0\nc,0,1", "empty label on line 4"),
+        ("id,annotation_id,image,label\n1,1,/data/upload/1/a.png,", "no region or choice"),
         ("image,rle\na,\nb,1 5 9\nc,", "pairs of a start and a length"),
         ("image,rle\na,\nb,3072 2\nc,", "does not fit"),
         ('image,label\na,"[""pit""]"\nb,good\nc,good', "a list in place of a class"),

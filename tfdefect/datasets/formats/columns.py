@@ -20,8 +20,8 @@ COLUMNS = {
     **EDGES,
 }
 """The headers of each column, the likeliest first."""
-_YES = re.compile(r"(?i)1([.,]0+)?|true|yes|[ytx]|wahr|ja|vrai|oui|是|✓")
-_NO = re.compile(r"(?i)0([.,]0+)?|false|no|[nf]|falsch|nein|faux|non|否")
+_YES = re.compile(r"(?i)1([.,]0+(e\+?0+)?)?|true|yes|[ytx]|wahr|ja|vrai|oui|是|✓")
+_NO = re.compile(r"(?i)0([.,]0+(e\+?0+)?)?|false|no|[nf]|falsch|nein|faux|non|否")
 _COUNTER = re.compile(r"|id|index|no|nr|row|fold|unnamed.*")
 _UNLABELLED = ("unlabeled", "unlabelled")
 
@@ -55,7 +55,7 @@ def read_table(file: Path, options: DataOptions) -> Table:
             raise LabelError(f"has an unclosed quote, or a list in place of a class, on line {row.line}.")
         if names.class_key(header[columns["image"]]) == "imageidclassid":
             row.cells["image"], _, row.cells["label"] = row.cells["image"].rpartition("_")
-        label = row.cells.get("label")
+        label = re.sub(r"^(\d+)\.0+$", r"\1", row.cells.get("label", ""))  # a class number that became a float
         if "runs" in columns:
             row.classes = [] if row.cells["runs"].lower() in ("", "-1", "nan", "na") else [label or DEFAULT_CLASS]
         elif label:

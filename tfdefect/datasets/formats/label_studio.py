@@ -54,6 +54,8 @@ def _read_file(uploads: dict[str, list[Path]], file: Path, matcher: Matcher) -> 
     # In a project of choices, an annotation with no choice says nothing. In one of regions, it says "clean".
     regions = [region for _, annotations, _ in tasks for each in annotations for region in each]
     needs_choice = bool(regions) and not any(map(place_of, regions))
+    if not regions and not matcher.tree.options.unlabelled_clean:
+        raise LabelError("has no region or choice at all. If every image is a good part, add --unlabelled-clean.")
     found, split = defaultdict[Path, list[list[Region]]](list), names.named_split(file.stem)
     for address, annotations, skipped in tasks:
         with log.guard(file):
