@@ -65,7 +65,9 @@ def test_a_model_reads_its_training_folder_as_it_did_and_other_data_by_its_class
 
 def test_a_remembered_name_pattern_serves_only_data_without_other_labels(tmp_path):
     numbered(tmp_path, 2, "set/Cr_", "set/In_", "alike/Cr_", "sorted/pit/shot_", "sorted/good/shot_")
-    reading = load(tmp_path / "set", class_from_name="^[A-Za-z]+").reading
+    both = [tmp_path / "set", tmp_path / "sorted"]
+    reading = load(both, class_from_name="^[A-Z][a-z]").reading
+    assert load_dataset(both, reading=reading).classes == ["Cr", "In", "pit"]
     assert load_dataset(tmp_path / "alike", reading=reading).classes == ["Cr"]
     assert load_dataset(tmp_path / "sorted", reading=reading).classes == ["pit"]
 

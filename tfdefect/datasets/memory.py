@@ -17,6 +17,7 @@ from tfdefect.datasets.tree import Tree
 
 LANDMARKS = 8
 _EVERYWHERE = (*CLASS_OPTIONS, "keep_splits")
+_PATTERNS = ("group_by", "class_from_name")
 _LAYOUT = ("images", "labels", "format")
 
 
@@ -24,7 +25,7 @@ class _Folder(msgspec.Struct):
     landmarks: dict[str, str]
     """From the hash of a photo's path within the folder to the hash of its content."""
     layout: dict[str, str]
-    """The options that chose among its files."""
+    """The options that chose among its files, and the patterns that fitted their names."""
 
 
 def remember(options: DataOptions, seed: int, folders: list[tuple[Tree, list[Path]]]) -> dict[str, Any]:
@@ -32,12 +33,13 @@ def remember(options: DataOptions, seed: int, folders: list[tuple[Tree, list[Pat
     known = []
     for tree, photos in folders:
         places = {_place(tree.root, photo): photo for photo in photos}
-        layout = {name: getattr(tree.options, name) for name in _LAYOUT}
-        if tree.labels_at and not layout["labels"]:  # DATA was a label file
-            layout["labels"] = tree.relative(tree.labels_at).as_posix()
+        layout = {name: getattr(tree.options, name) for name in ("format", *_PATTERNS)}
+        chosen = {"images": tree.images_at, "labels": tree.labels_at}
+        layout |= {name: tree.relative(path).as_posix() for name, path in chosen.items() if path}
         landmarks = {place: _content(places[place]) for place in sorted(places)[:LANDMARKS]}
         known.append(_Folder(landmarks, {name: value for name, value in layout.items() if value}))
-    return msgspec.to_builtins(_chosen(options) | {"seed": seed, "folders": known})
+    shared = {name: value for name, value in _chosen(options).items() if name not in _LAYOUT}
+    return msgspec.to_builtins(shared | {"seed": seed, "folders": known})
 
 
 def recall(
@@ -52,8 +54,9 @@ def recall(
         for folder in folders:
             same = [at in places and _content(places[at]) == content for at, content in folder.landmarks.items()]
             if 2 * sum(same) >= len(same) > 0:
-                free = whole and not (options.labels or options.format)
-                layout = {name: folder.layout.get(name, "") if free or name == "images" else "" for name in _LAYOUT}
+                layout = dict.fromkeys(_PATTERNS, "") | folder.layout
+                if not whole or options.labels or options.format:
+                    layout |= {"labels": "", "format": ""}
                 return _filled(options, reading | layout)
     return None
 
@@ -65,7 +68,7 @@ def for_other_data(reading: dict[str, Any], options: DataOptions) -> DataOptions
 
 def with_patterns(reading: dict[str, Any], options: DataOptions) -> DataOptions:
     """With the patterns too, which hold for other data if its files are named alike."""
-    return _filled(options, {name: reading[name] for name in ("group_by", "class_from_name") if name in reading})
+    return _filled(options, {name: reading[name] for name in _PATTERNS if name in reading})
 
 
 def remembered_seed(reading: dict[str, Any]) -> int:

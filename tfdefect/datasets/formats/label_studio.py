@@ -26,11 +26,9 @@ _SIGNS = (['"data"', '"result"'], ['"data"', '"annotations"', '"predictions"'], 
 
 
 def find(tree: Tree) -> list[Path]:
-    files = [
-        file
-        for file in tree.label_files(".json", ".csv", ".tsv")
-        if names.fold(file.stem) not in tree.by_stem or mentions(file, '"from_name"')
-    ]
+    files = tree.label_files(".json", ".csv", ".tsv")
+    if files and not mentions(files[0], '"from_name"'):  # else a file for each task, which may be named like an image
+        files = [file for file in files if names.fold(file.stem) not in tree.by_stem]
     files = [file for file in files if any(mentions(file, *signs) for signs in _SIGNS) and _is_export(file)]
     return [file for file in files if file.suffix.lower() == ".json"] or files  # one project, exported in both forms
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
+from string import digits
 
 from tfdefect.datasets import names
 from tfdefect.datasets.options import DataOptions
@@ -12,6 +13,13 @@ _PLACES = (0, -1, 1, -2, 2)
 
 def classes_in_names(photos: list[Path], options: DataOptions) -> tuple[dict[Path, str], set[str]]:
     """The class in each name, and those that are clean. It stands where some names have a word for clean."""
+    tokens = [re.split(r"[_\-. ]+", photo.stem) for photo in photos]
+    # Names of one form may have a field that says OK or NG, whatever the others hold.
+    for field in zip(*tokens, strict=True) if len(set(map(len, tokens))) == 1 else []:
+        clean = names.clean_names(set(field), options)
+        if clean and (others := set(field) - clean) and all(map(names.means_defective, others)):
+            found = {photo: token.strip(digits) for photo, token in zip(photos, field, strict=True)}
+            return found, {token.strip(digits) for token in clean}
     phrases = {photo: _phrases(photo.stem) for photo in photos}
     for place in _PLACES:
         found = {photo: own[place] for photo, own in phrases.items() if -len(own) <= place < len(own)}

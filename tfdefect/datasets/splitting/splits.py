@@ -17,7 +17,6 @@ CLEAN_SHARES: dict[Split, float] = {"train": 0.8, "val": 0.2}
 """Good parts alone cannot test a model, so none are kept back for that."""
 ORDER = list(SHARES)
 FEWEST, LEAST_SHARE = 10, 0.02
-"""A split with fewer images than both is a few stray files, and is filled up by a draw."""
 
 
 def listed_splits(tree: Tree, log: Log, masks: bool) -> dict[Path, Split]:
@@ -68,47 +67,44 @@ class Splitter:
         return frozenset(set.intersection(*owns)), "\n".join(notes)
 
     def _folder(self, given: dict[int, Split | None], keep: bool) -> tuple[set[Split], str]:
-        counts = Counter(split for split in given.values() if split)
-        strays = {split for split in counts if counts[split] < min(FEWEST, LEAST_SHARE * len(given))} - {"train"}
+        counts = Counter(filter(None, given.values()))
+        strays = set() if keep else _strays(counts, len(given))
         own, why = set(counts) - strays, ""
-        defective = {split or "train" for at, split in given.items() if self.samples[at].defects}
+        splits: dict[int, Split] = {at: split or "train" for at, split in given.items()}
+        defective = {split for at, split in splits.items() if self.samples[at].defects}
+        moved = _keep_parts_whole(splits, linked(splits, self.parts))
         if "train" in own and defective and "train" not in defective and not keep:
-            own, strays, why = set(), set(), ", since the files' own training split has no defects to learn from"
-        if own == {"train"}:
-            own = set()
-        splits: dict[int, Split] = {
-            at: split if split and split in own | strays else "train" for at, split in given.items()
-        }
-        moved = _keep_parts_whole(splits, _groups(splits, self.parts))
-        if not own.issubset(splits.values()):
-            own, strays, why = set(), set(), ", since keeping each part whole would empty one of the files' own splits"
-            splits = dict.fromkeys(given, "train")
-        self._follow_earlier(splits, self.parts + self.copies * (not own))
+            why = ", since the files' own training split has no defects to learn from"
+        elif not own.issubset(splits.values()):
+            why = ", since keeping each part whole would empty one of the files' own splits"
+        if why:
+            own, strays, splits = set(), set(), dict.fromkeys(given, "train")
+        own = set() if own == {"train"} else own
+
+        self._follow_earlier(splits, self.parts if own else self.parts + self.copies)
         pool = [at for at, split in splits.items() if split == "train" and at not in self.splits]
-        clean = self.all_clean or (keep and own and not any(self.samples[at].defects for at in pool))
-        shares = {
-            split: share
-            for split, share in (CLEAN_SHARES if clean else SHARES).items()
-            if split == "train" or (split not in own and (split == "val" or split in strays or not own))
-        }
-        drawn = [split for split in shares if split != "train"] if pool else []
+        clean = self.all_clean or (keep and own and "train" not in defective)
+        wanted = {"train", "val", *strays} - (own - {"train"}) if own else ORDER
+        shares = {split: share for split, share in (CLEAN_SHARES if clean else SHARES).items() if split in wanted}
+        drawn = [split for split in shares if split != "train" and pool]
         self.splits |= splits | (self._drawn(pool, shares) if drawn else {}) | self.splits
-        if own:
-            facts = [f"{_listed(own)} as the files say"]
-            facts += (
-                [f"{counts_of} images in no split join train"] if (counts_of := len(given) - counts.total()) else []
-            )
-            facts += [f"--group-by moved {moved} images to the split that has most of their part"] if moved else []
-            facts += [f"{_listed(drawn)} drawn from train with seed {self.seed}"] if drawn else []
-        else:
-            ratio = "/".join(f"{100 * share:.0f}" for share in shares.values())
-            facts = [f"drawn {ratio} into {_listed(shares)} with seed {self.seed}{why}"]
-        facts += [f"the files' own {split} has only {counts[split]} of {len(given)} images" for split in sorted(strays)]
-        return own, "; ".join(facts)
+
+        ratio = "/".join(f"{100 * share:.0f}" for share in shares.values())
+        loose = len(given) - counts.total()
+        facts = [
+            f"{_listed(own)} as the files say"
+            if own
+            else f"drawn {ratio} into {_listed(shares)} with seed {self.seed}{why}",
+            own and loose and f"{loose} images in no split join train",
+            own and moved and f"--group-by moved {moved} images to the split that has most of their part",
+            own and drawn and f"{_listed(drawn)} drawn from train with seed {self.seed}",
+            *(f"the files' own {split} has only {counts[split]} of {len(given)} images" for split in sorted(strays)),
+        ]
+        return own, "; ".join(str(fact) for fact in facts if fact)
 
     def _follow_earlier(self, splits: dict[int, Split], links: list[tuple[int, int]]) -> None:
         """Put an image where an earlier folder has its part, or a copy of it."""
-        for group in _groups([*self.splits, *splits], links) if self.splits else []:
+        for group in linked([*self.splits, *splits], links) if self.splits else []:
             if homes := [self.splits[at] for at in group if at in self.splits]:
                 self.splits |= {at: max(homes, key=ORDER.index) for at in group if at not in self.splits}
 
@@ -117,7 +113,7 @@ class Splitter:
         exact = [(a, b) for a, b in self.copies if self.samples[a].digest == self.samples[b].digest]
         held = {(split, label) for at, split in self.splits.items() for label in self.samples[at].labels or [""]}
         for copies in self.copies, exact:
-            groups = _groups(pool, self.parts + copies)
+            groups = linked(pool, self.parts + copies)
             splits = {
                 at: split for group, split in _draw(self.samples, groups, shares, self.seed, held) for at in group
             }
@@ -128,12 +124,18 @@ class Splitter:
         return splits
 
 
+def _strays(counts: Counter[Split], images: int) -> set[Split]:
+    """Splits so small that they are a few stray files, to be filled up by a draw. Beside a `train`, size was meant."""
+    least = min(FEWEST, LEAST_SHARE * images) if "train" in counts else LEAST_SHARE * images
+    return {split for split, count in counts.items() if count < least and split != "train"}
+
+
 def _listed(splits: Iterable[Split]) -> str:
     *others, last = sorted(splits, key=ORDER.index)
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _groups(members: Iterable[int], pairs: list[tuple[int, int]]) -> list[list[int]]:
+def linked(members: Iterable[int], pairs: list[tuple[int, int]]) -> list[list[int]]:
     """The sets of members that the pairs connect."""
     listed = list(members)
     places = {member: at for at, member in enumerate(listed)}
