@@ -19,7 +19,7 @@ from tfdefect.datasets.options import DataOptions
 from tfdefect.datasets.reading import Entry, Log, in_threads
 from tfdefect.datasets.sample import Sample, Split
 from tfdefect.datasets.splitting.duplicates import fingerprint
-from tfdefect.datasets.splitting.splits import listed_splits
+from tfdefect.datasets.splitting.lists import listed_splits
 from tfdefect.datasets.tree import Tree
 
 

@@ -1,11 +1,8 @@
 """The settings that settle what a data set's own files leave open."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct, field
-
-from tfdefect.core.errors import TfdefectError
 
 CLASS_OPTIONS = ("clean_class", "defect_class", "drop", "merge", "line_width")
 
@@ -46,18 +43,3 @@ class DataOptions(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 DEFAULT_OPTIONS = DataOptions()
-
-
-def class_options(options: DataOptions) -> dict[str, Any]:
-    """The options that a model remembers, so that other data is read as its training data was."""
-    values = {name: getattr(options, name) for name in CLASS_OPTIONS}
-    return {name: value for name, value in values.items() if value != getattr(DEFAULT_OPTIONS, name)}
-
-
-def with_class_options(options: DataOptions, reading: dict[str, Any]) -> DataOptions:
-    """Fill in, from what a model remembers, the options that the user left unset."""
-    remembered = {name: value for name, value in reading.items() if name in CLASS_OPTIONS}
-    try:
-        return msgspec.convert(msgspec.to_builtins(options) | remembered | class_options(options), DataOptions)
-    except msgspec.ValidationError as error:
-        raise TfdefectError(f"The model's data options cannot be read ({error}).") from error
