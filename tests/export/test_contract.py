@@ -1,5 +1,6 @@
 """Every network goes through training, a reload, both formats and prediction, and all back ends agree."""
 
+import functools
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ from tiny import data_for
 
 import tfdefect
 from tfdefect.core.images import find_images, read_image
+from tfdefect.export import comparison, proving, source
 from tfdefect.models.registry import NETWORKS
 
 OTHER_PRECISIONS = {
@@ -33,6 +35,17 @@ def assert_agree(found, wanted, tolerance):
             if each.label == defect.label and abs(each.score - defect.score) < tolerance
         ]
         assert any(each.box is None or np.abs(np.subtract(each.box, defect.box)).max() <= 1 for each in twins)
+
+
+@pytest.fixture(autouse=True)
+def spare_work(monkeypatch):
+    """The exports of one run share its network and its trace, and are not timed."""
+    models, load = {}, source.load_model
+    monkeypatch.setattr(
+        source, "load_model", lambda run: models.get(run.path) or models.setdefault(run.path, load(run))
+    )
+    monkeypatch.setattr(proving, "KerasBackend", functools.cache(proving.KerasBackend))
+    monkeypatch.setattr(comparison.Trial, "median_ms", lambda _: 1.0)
 
 
 @pytest.mark.slow
