@@ -9,6 +9,8 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 from tfdefect.artifacts.description import Input, Spec, Thresholds
+from tfdefect.core.defects import Defect
+from tfdefect.core.images import write_image
 from tfdefect.datasets import load_dataset
 from tfdefect.export import conversion, sensitivity
 from tfdefect.export.internals import outside_xnnpack
@@ -105,6 +107,14 @@ def test_good_parts_alone_give_frames_with_marks(parts, tiled):
     assert np.shape(frames) == (16, 48, 48, 1) and frames[0].dtype == np.uint8
     plain, marked = frames[1::4], frames[::4] + frames[2::4] + frames[3::4]
     assert np.ptp(marked) > np.ptp(plain)
+
+
+def test_tiles_are_cut_where_the_defects_are(tmp_path):
+    pixels = np.zeros((200, 900, 1), np.uint8)
+    pixels[150:153, 700:703] = 200
+    write_image(tmp_path / "scan.png", pixels)
+    sample = SimpleNamespace(path=tmp_path / "scan.png", labels=["pit"], defects=[Defect("pit", (700, 150, 703, 153))])
+    assert all(frame.max() > 180 for frame in probe_frames([sample], Input(32, 32, 1, tiled=True), 16))
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.core.files import atomic
 from tfdefect.datasets.sources import Data
 from tfdefect.evaluation import quality
+from tfdefect.evaluation.calibration.job import UNDER_RULES
 from tfdefect.export.comparison import Trial, shortfall
 from tfdefect.export.lineage import calibration_to_keep, stamped
 from tfdefect.export.source import Source, open_source
@@ -62,6 +63,9 @@ class Format:
             spec = replace(spec, seen=kept.seen, guard=kept.guard, rules=kept.rules if rules is None else spec.rules)
             spec = spec.with_thresholds(kept.thresholds)
             notes.append(f"Kept what {earlier} was calibrated to{', and its rules' * bool(not rules and kept.rules)}.")
+        if spec.rules == spec.thresholds.rules:
+            left = [note for note in spec.thresholds.notes if note != UNDER_RULES]
+            spec = replace(spec, thresholds=replace(spec.thresholds, notes=left))
         reference = original = Trial.of(Inspector(spec, KerasBackend(source.model)), source.validation)
         if kept:
             reference = Trial.of(load(earlier).with_spec(spec), source.validation)
@@ -100,7 +104,7 @@ class Format:
 
 
 def _rule_notes(spec: Spec) -> list[str]:
-    if spec.thresholds.rules in (None, spec.rules):
+    if spec.thresholds.rules in (None, spec.rules or {}):
         return []
     return [
         "The thresholds were calibrated under other rules than this export holds. "

@@ -19,7 +19,7 @@ from tfdefect.datasets.sources import Data, data_paths
 from tfdefect.evaluation.selection import spread
 from tfdefect.inspection import Rules, read_rules
 from tfdefect.models.backend import load_model
-from tfdefect.models.recipe import Recipe, stored_recipe
+from tfdefect.models.recipe import stored_recipe
 from tfdefect.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ MOST_COMPARED = 1000
 @dataclass(frozen=True)
 class Source:
     folder: RunFolder
-    recipe: Recipe
     spec: Spec
     samples: list[Sample]
     """Empty if the images have moved and the export can do without them."""
@@ -65,7 +64,7 @@ def open_source(run: Path | str, data: Data | None, rules: Rules | Path | str | 
         rules = rules if isinstance(rules, Rules) else read_rules(rules)
         rules.check(spec)
         spec = msgspec.structs.replace(spec, rules=rules.stored())
-    source, paths = Source(folder, recipe, spec, []), data_paths(data or folder.origin().data)
+    source, paths = Source(folder, spec, []), data_paths(data or folder.origin().data)
     if not data and (gone := [path for path in paths if not path.exists()]):
         moved = f"The run's images are no longer at {gone[0]}; give the place of each of its folders with --data."
         if needs_images:
