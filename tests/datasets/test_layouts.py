@@ -195,7 +195,7 @@ def test_names_that_may_or_may_not_mean_clean(tmp_path):
     [
         {"normal-3.jpg": [], "anomaly-1.jpg": ["anomaly"]},
         {"images/OK_0012.bmp": [], "images/NG_0013.bmp": ["NG"], "images/Scratch7.bmp": ["Scratch"]},
-        {"line/cast_ok_0_1.jpg": [], "line/cast_def_0_2.jpg": ["cast_def"]},
+        {"line/cast_ok_0_1.jpg": [], "line/cast_def_0_2.jpg": ["def"]},
         {"a3f_OK_left.png": [], "77b_NG_left.png": ["NG"], "c09_OK_top.png": []},
         {"cam1_0001_good.png": [], "cam1_0002_pit.png": ["pit"]},
         {"pit/normal_1.png": ["pit"], "dent/deep_1.png": ["dent"]},

@@ -43,7 +43,12 @@ def decode_jpeg(file: BinaryIO) -> Stored:
     content = file.read()
     image = _open(JpegImageFile, content)
     colours = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
-    pixels = simplejpeg.decode_jpeg(content, colours, strict=True)
+    try:
+        pixels = simplejpeg.decode_jpeg(content, colours, strict=True)
+    except ValueError as error:
+        if "subsampling" in str(error):
+            raise ValueError("its colours are sampled in an unusual way; save it as 4:4:4, 4:2:2 or 4:2:0") from error
+        raise
     if colours == "CMYK":
         return replace(_load(image), lossy=True)
     return Stored(pixels, orientation=image.getexif().get(ORIENTATION_TAG, 1), lossy=True)

@@ -24,7 +24,8 @@ def decode_tiff(file: BinaryIO) -> Stored:
     with tifffile.TiffFile(file) as tiff:
         page = _only_image(tiff)
         _check_segments(tiff, page)
-        pixels = page.asarray(buffersize=2**23, maxworkers=2)
+        workers = 2 if np.prod(page.chunks) >= 2**16 else 1  # a thread costs more than a small strip does
+        pixels = page.asarray(buffersize=2**23, maxworkers=workers)
         pixels = np.moveaxis(pixels, 0, 2) if page.axes == "SYX" else np.atleast_3d(pixels)
         orientation, palette = int(page.tags.valueof(ORIENTATION_TAG, 1)), None
         if pixels.dtype.kind == "f":
