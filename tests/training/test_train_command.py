@@ -42,7 +42,7 @@ def test_bad_input_gets_one_message_before_tensorflow_loads(parts, tmp_path):
     cases = {
         "nowhere": ["nowhere"],
         "image": ["empty"],
-        "nothing to learn": ["clean", "--model", "rbn-resnet"],
+        "no defect to learn from": ["clean", "--model", "rbn-resnet"],
         "two classes": ["one"],
         wrong.name: ["sizes"],
         "Did you mean 'cascade'": [data, "--model", "cascad"],
