@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from typing import Literal
 
+import cv2
 import msgspec
 from PIL import Image
 from starlette.exceptions import HTTPException
@@ -14,7 +15,7 @@ from starlette.responses import Response
 
 from tfdefect.core.drawing import shrink
 from tfdefect.core.errors import TfdefectError
-from tfdefect.core.images import read_image_bytes
+from tfdefect.core.images import read_image_bytes, to_display
 from tfdefect.inspection import draw_overlay
 from tfdefect.line.records import reviewing
 from tfdefect.line.records.database import Record, as_record, find_inspector, find_record, kept_image, reading
@@ -24,6 +25,8 @@ from tfdefect.line.status import Status
 from tfdefect.line.web.intake import reply
 
 LONGEST_REVIEW = 4096
+LEAST_SIDE = 1024
+"""A small image is enlarged towards this before it is drawn on, so that the labels are sharp and hide little."""
 
 
 class Review(msgspec.Struct, forbid_unknown_fields=True):
@@ -80,6 +83,8 @@ class Desk:
                 pixels = read_image_bytes(content, "The image")
             except TfdefectError as error:
                 raise HTTPException(404, f"Record {number} has no image that can be shown.") from error
+            if (factor := min(side, LEAST_SIDE) // max(pixels.shape[:2])) > 1:
+                pixels = cv2.resize(to_display(pixels), None, fx=factor, fy=factor)
             if "plain" in request.query_params:
                 drawn = shrink(pixels, side)
             else:

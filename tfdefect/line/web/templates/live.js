@@ -32,7 +32,7 @@ function showFigures({ verdicts, pareto, drift }) {
 async function makeTile(record) {
   const tile = element("button", "", record.verdict);
   const image = Object.assign(element("img"), { alt: "" });
-  setPicture(image, await picture(record, "side=320"));
+  setPicture(image, await picture(record, "side=480"));
   tile.append(image, element("span", title(record)), element("span", `${record.verdict} · ${when(record)}`));
   tile.onclick = async () => {
     showPart($("#enlarged"), record, await picture(record));
