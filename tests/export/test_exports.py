@@ -31,14 +31,13 @@ from tfdefect.export.quantising import Quantiser
 from tfdefect.models.backend import load_model
 
 pytestmark = pytest.mark.slow
+PLAIN = CLASSIFIER | {"screen.encoder": "off"}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "litert_only.py"
 
 
 @pytest.fixture(scope="module")
 def run(parts, tmp_path_factory):
-    return tfdefect.train(
-        parts["classes"], epochs=40, settings=CLASSIFIER, out=tmp_path_factory.mktemp("a") / "run"
-    ).run
+    return tfdefect.train(parts["classes"], epochs=40, settings=PLAIN, out=tmp_path_factory.mktemp("a") / "run").run
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +194,7 @@ def test_a_version_holds_warm_up_requests(saved):
 
 def test_a_plain_rest_client_gets_scores_and_current_thresholds(saved, parts, photo, serve, tmp_path):
     folder = shutil.copytree(saved.path, tmp_path / "1")
-    fitted = tfdefect.calibrate(folder, parts["classes"], escape_cost=50)
+    fitted = tfdefect.calibrate(folder, parts["classes"], escape_cost=50, force=True)
     url, pixels = serve(folder), read_image(photo)
     (description,) = post(url, {"signature_name": "describe", "instances": [0]})["predictions"]
     assert json.loads(description)["thresholds"]["fail"] == fitted.fail
@@ -236,7 +235,7 @@ def test_a_twelve_bit_model_keeps_the_depth_in_every_export(parts, serve, tmp_pa
     data = Path(shutil.copytree(parts["classes"], tmp_path / "deep"))
     for path in data.rglob("*.png"):
         cv2.imwrite(str(path), read_image(path).astype(np.uint16) * 16 + 5)
-    run = tfdefect.train(data, epochs=2, settings=CLASSIFIER, out=tmp_path / "run").run
+    run = tfdefect.train(data, epochs=2, settings=PLAIN, out=tmp_path / "run").run
     file = tfdefect.export_tflite(run, tmp_path, max_loss=100).path
     assert model_files.read_spec(file).input.bits == 12
     assert Interpreter(str(file)).get_input_details()[0]["dtype"] == np.uint16
