@@ -19,10 +19,10 @@ SMALL_SPLIT = 200
 @dataclass(frozen=True)
 class Figures:
     score: float
-    escapes: int
-    overkill: int
-    stopped: int
-    """Good parts that fail or go to review."""
+    escapes: int | None
+    overkill: int | None
+    stopped: int | None
+    """Good parts that fail or go to review. A count is None if there was no image of its kind."""
     megabytes: float
     median_ms: float
 
@@ -64,8 +64,8 @@ class Trial:
     def figures(self, path: Path) -> Figures:
         size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
         rates = self.evaluation.verdicts
-        counts = rates.escapes.count, rates.overkill.count, rates.stopped.count
-        return Figures(self.points() / 100, *counts, size, self.median_ms())
+        escapes, overkill, stopped = (r.count if r.of else None for r in (rates.escapes, rates.overkill, rates.stopped))
+        return Figures(self.points() / 100, escapes, overkill, stopped, size, self.median_ms())
 
     def points(self, without: Sequence[int] = ()) -> float:
         kept = [each for index, each in enumerate(self.observations) if index not in without]

@@ -27,7 +27,8 @@ class Exported:
         figures = [[f"{self.images} validation images", self.metric, "Escapes", "Good stopped", "Size", "Per image"]]
         for name, each in self.figures.items():
             size, speed = f"{each.megabytes:.2f} MB", f"{each.median_ms:.2f} ms"
-            figures.append([name, f"{each.score:.3f}", str(each.escapes), str(each.stopped), size, speed])
+            counts = ["not measured" if count is None else str(count) for count in (each.escapes, each.stopped)]
+            figures.append([name, f"{each.score:.3f}", *counts, size, speed])
         thresholds = [[name, f"{old:.3f}", f"{new:.3f}"] for name, (old, new) in self.thresholds.items()]
         parts = [
             f"Wrote {self.path}",
