@@ -109,7 +109,9 @@ def test_label_studio_tasks_that_are_skipped_undecided_or_disputed(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("header", ["ImageId,ClassId,EncodedPixels", "ImageId_ClassId,EncodedPixels"])
+@pytest.mark.parametrize(
+    "header", ["ImageId,ClassId,EncodedPixels", "ImageId_ClassId,EncodedPixels", "imageid,class,mask"]
+)
 def test_a_column_of_run_lengths_gives_masks(tmp_path, seed, header):
     mask = blob(1, *np.random.default_rng(seed).integers(0, 40, 2))
     edges = np.flatnonzero(np.diff(mask.T.ravel(), prepend=0, append=0)).reshape(-1, 2)
@@ -133,6 +135,8 @@ def test_a_column_of_run_lengths_gives_masks(tmp_path, seed, header):
         ("image,is_ok\na,yes\nb,no\nc,Yes", [[], ["defect"], []]),
         ("image,has_defect,type\na,0,none\nb,1,pit\nc,1,", [[], ["pit"], ["defect"]]),
         ("image,defective,type,verified\na,0,M8,1\nb,1,M8,1\nc,0,M8,1", [[], ["defect"], []]),
+        ("image,result\na,OK\nb,NG\nc,OK", [[], ["NG"], []]),
+        ('id,image,label\n1,a.png,OK\n2,b.png,"{""choices"": [""pit""]}"\n3,c.png,OK', [[], ["pit"], []]),
         ("image,scratch\na,0\nb,1\nc,0", [[], ["scratch"], []]),
         ("image,label\na,0\nb,1.0\nc,0", [["0"], ["1"], ["0"]]),
     ],
@@ -162,3 +166,9 @@ def test_a_doubtful_table_stops(tmp_path, text, cause):
     write(tmp_path / "labels.csv", text)
     with pytest.raises(TfdefectError, match=cause):
         load(tmp_path)
+
+
+def test_a_competitions_test_images_are_not_taken_as_clean(tmp_path):
+    photos(tmp_path, "train_images/a.jpg", "train_images/b.jpg", "test_images/c.jpg")
+    write(tmp_path / "train.csv", "ImageId,ClassId,EncodedPixels\na.jpg,3,5 5")
+    assert labels_of(load(tmp_path, unlabelled_clean=True)) == {"train_images/a.jpg": ["3"], "train_images/b.jpg": []}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfdefect.core import drawing, images
+from tfdefect.core import drawing, heights, images
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.sample import Dataset, Sample
 
@@ -24,7 +24,8 @@ def write_sheet(path: Path, dataset: Dataset) -> None:
         raise TfdefectError(f"{path} exists already. Remove it, or give the sheet another name.")
     chosen = _choose(dataset)
     width = min(max(LEAST_CELL, *(sample.width for sample in chosen)), CELL)
-    cells = [_cell(sample, dataset, width) for sample in chosen]
+    scale = heights.height_range(sample.heights for sample in chosen)
+    cells = [_cell(sample, dataset, width, scale) for sample in chosen]
     rows = [cells[start : start + COLUMNS] for start in range(0, len(cells), COLUMNS)]
     tops = np.cumsum([GAP, *(max(map(len, row)) + GAP for row in rows)])
     sheet = np.full((tops[-1], len(rows[0]) * (width + GAP) + GAP, 3), PAPER, np.uint8)
@@ -44,8 +45,11 @@ def _choose(dataset: Dataset) -> list[Sample]:
     return sorted(islice(turns.values(), MOST_IMAGES), key=lambda sample: (not sample.defects, sample.labels))
 
 
-def _cell(sample: Sample, dataset: Dataset, width: int) -> np.ndarray:
-    picture = drawing.draw_defects(images.read_image(sample.path), sample.defects, dataset.classes, CELL)
+def _cell(sample: Sample, dataset: Dataset, width: int, scale: heights.Heights | None) -> np.ndarray:
+    pixels = images.read_image(sample.path)
+    if scale:  # one scale for all, or each flat part would show its noise at full contrast
+        pixels = (heights.to_levels(pixels, scale) >> 8).astype(np.uint8)
+    picture = drawing.draw_defects(pixels, sample.defects, dataset.classes, CELL)
     text = f"{sample.split}{'' if sample.defects else ', clean'}: {sample.path.name}"
     caption = drawing.text_picture(text, 13, PAPER)[:, :width]
     cell = np.full((len(picture) + CAPTION, width, 3), PAPER, np.uint8)

@@ -27,6 +27,8 @@ def clean_entries(tree: Tree, folders: FolderClasses, labelled: set[Path], log: 
     doubts = bool(explained - set(log.blame.values()) - set(tree.photos))
     is_selection = tree.labels_at is not None and tree.labels_at.suffix.lower() in (".csv", ".tsv", ".json")
     all_in_folders = bool(labelled) and all(photo.parent != tree.root for photo in labelled)
+    # As in a competition, whose test images come without their labels.
+    tested = not labelled or any(tree.place(photo).split == "test" for photo in labelled)
     clean, left_out = [], 0
     for photo in tree.photos:
         if photo in labelled or photo in explained or photo in log.blame or photo in log.left_out:
@@ -35,8 +37,10 @@ def clean_entries(tree: Tree, folders: FolderClasses, labelled: set[Path], log: 
         marked = folders.is_clean(photo) or (named and names.clean_names([named], tree.options))
         if is_selection and not tree.options.unlabelled_clean:
             left_out += 1
-        elif marked or (tree.options.unlabelled_clean and not doubts):
+        elif marked or (tree.options.unlabelled_clean and not doubts and (tested or tree.place(photo).split != "test")):
             clean.append(Entry(photo, photo, lambda _: None))
+        elif tree.options.unlabelled_clean and not doubts:
+            log.leave_out(photo, "is left out: no test image has a label, so they are not taken as clean.")
         elif all_in_folders and photo.parent == tree.root:
             log.warn("stray image", photo, "has no label and lies outside the folders of images; it is left out.")
         elif labelled or not doubts:  # else the one fault is a table that could not be read

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfdefect.core.images import is_image
@@ -13,6 +14,15 @@ Rows = list[tuple[int, list[str]]]
 """Each row's line number, and a cell for each column."""
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**28))  # a cell may hold a whole mask
+
+
+@dataclass
+class Row:
+    line: int
+    cells: dict[str, str]
+    """By the keys of `columns.COLUMNS`."""
+    classes: list[str] | None = None
+    """Empty if the row says that the image is clean, and None if it says nothing."""
 
 
 def read_cells(file: Path, is_header: Callable[[list[str]], bool]) -> tuple[list[str], Rows]:

@@ -1,12 +1,12 @@
 """What a table's columns mean: a class, a box, a run-length mask, or a yes or no for "defective" or for each class."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfdefect.datasets import names
-from tfdefect.datasets.formats.cells import Rows, read_cells
+from tfdefect.datasets.formats.cells import Row, Rows, read_cells
+from tfdefect.datasets.formats.flags import apply_flags, flag_columns, read_flag, yes_means_defective
 from tfdefect.datasets.labels.shapes import DEFAULT_CLASS, LabelError
 from tfdefect.datasets.options import DataOptions
 
@@ -20,19 +20,8 @@ COLUMNS = {
     **EDGES,
 }
 """The headers of each column, the likeliest first."""
-_YES = re.compile(r"(?i)1([.,]0+(e\+?0+)?)?|true|yes|[ytx]|wahr|ja|vrai|oui|是|✓")
-_NO = re.compile(r"(?i)0([.,]0+(e\+?0+)?)?|false|no|[nf]|falsch|nein|faux|non|否")
-_COUNTER = re.compile(r"|id|index|no|nr|row|fold|unnamed.*")
-_UNLABELLED = ("unlabeled", "unlabelled")
-
-
-@dataclass
-class Row:
-    line: int
-    cells: dict[str, str]
-    """By the keys of `COLUMNS`."""
-    classes: list[str] | None = None
-    """Empty if the row says that the image is clean, and None if it says nothing."""
+_RUNS = re.compile(r"\d+ \d+( \d+ \d+)*")
+_OUTCOMES = ("result", "judgement", "judgment", "status", "quality", "condition", "结果")
 
 
 @dataclass
@@ -46,7 +35,9 @@ class Table:
 def read_table(file: Path, options: DataOptions) -> Table:
     header, lines = read_cells(file, lambda cells: "image" in _columns(cells) and sum(map(bool, cells)) > 1)
     columns = _columns(header)
-    flags = _flag_columns(header, lines, columns, options)
+    is_plain = "label" in columns
+    columns = _columns_by_content(header, lines, set(columns.values()), options) | columns
+    flags = flag_columns(header, lines, columns, options)
     if "label" not in columns and "runs" not in columns and not flags:
         raise LabelError("has no header with the columns `image` and `label`.", "no header")
     rows = [Row(line, {column: cells[at] for column, at in columns.items()}) for line, cells in lines]
@@ -60,14 +51,14 @@ def read_table(file: Path, options: DataOptions) -> Table:
             row.classes = [] if row.cells["runs"].lower() in ("", "-1", "nan", "na") else [label or DEFAULT_CLASS]
         elif label:
             row.classes = [label]
-    verdicts = {at: said for at in flags if (said := _yes_means_defective(header[at], options)) is not None}
-    is_plain = bool(verdicts) or "label" in columns or "runs" in columns
+    verdicts = {at: said for at in flags if (said := yes_means_defective(header[at], options)) is not None}
+    is_plain = is_plain or bool(verdicts) or "runs" in columns
     if "runs" in columns or ("label" in columns and not verdicts):
         flags = []
     else:
-        _apply_flags(
+        apply_flags(
             rows,
-            [{at: _flag(cells[at], header[at], line) for at in flags} for line, cells in lines],
+            [{at: read_flag(cells[at], header[at], line) for at in flags} for line, cells in lines],
             header,
             verdicts,
             options,
@@ -86,69 +77,14 @@ def _columns(header: list[str]) -> dict[str, int]:
     }
 
 
-def _flag_columns(header: list[str], lines: Rows, columns: dict[str, int], options: DataOptions) -> list[int]:
-    """The columns that hold yes or no. One called `defect` leaves `columns`; `label` does not say which is which."""
-    flags = []
-    for at, name in enumerate(header):
-        values = [cells[at] for _, cells in lines if cells[at]]
-        plain = sum(bool(_YES.fullmatch(value) or _NO.fullmatch(value)) for value in values)
-        is_flag = plain > 0.6 * len(values)
-        if at == columns.get("label") and plain == len(values) > 0 and _yes_means_defective(name, options) is not None:
-            del columns["label"]
-        if is_flag and at not in columns.values() and not _COUNTER.fullmatch(names.class_key(name)):
-            flags.append(at)
-    return flags
-
-
-def _flag(cell: str, column: str, line: int) -> bool | None:
-    if cell and not (_YES.fullmatch(cell) or _NO.fullmatch(cell)):
-        raise LabelError(f"has {cell!r} on line {line} in the column {column!r}, which otherwise holds yes or no.")
-    return bool(_YES.fullmatch(cell)) if cell else None
-
-
-def _yes_means_defective(column: str, options: DataOptions) -> bool | None:
-    """True for `defective` or `has_defect`, False for `ok`, and None for a name that is neither."""
-    name = "_".join(word for word in names.words(column) if word not in ("is", "has", "flag", "any", "present"))
-    if names.clean_names([name], options) or names.clean_names([column], options):
-        return False
-    return True if names.means_defective(name) else None
-
-
-def _apply_flags(
-    rows: list[Row],
-    flags: list[dict[int, bool | None]],
-    header: list[str],
-    verdicts: dict[int, bool],
-    options: DataOptions,
-) -> None:
-    """Give each row the classes that it ticks. A column such as `defective` says which rows are clean."""
-    said = [{own[at] == means for at, means in verdicts.items() if own[at] is not None} for own in flags]
-    kinds = [at for at in flags[0] if at not in verdicts]
-    if len(kinds) == 1 and not verdicts and not _is_defect(name := header[kinds[0]], options):
-        raise LabelError(
-            f"has the one yes-or-no column {name!r}. If yes means a defect, add --defect-class {name}; if it means "
-            f"none, --clean-class {name}.",
-            "no header",
-        )
-    ticked = [
-        (row.classes or []) + [header[at] for at in kinds if own[at]] for row, own in zip(rows, flags, strict=True)
-    ]
-    on_clean = Counter(name for own, verdict in zip(ticked, said, strict=True) if verdict == {False} for name in own)
-    on_defective = {name for own, verdict in zip(ticked, said, strict=True) if verdict == {True} for name in own}
-    # What many clean rows have too, such as a product's type, is no defect. A lone contradiction is a mistake.
-    others = {name for name, count in on_clean.items() if name not in on_defective or count > 1}
-    others = {name for name in others if not _is_defect(name, options)}
-    for row, own, classes, verdict in zip(rows, flags, ticked, said, strict=True):
-        classes = [name for name in classes if name not in others]
-        if len(verdict) > 1 or (classes and verdict == {False}):
-            raise LabelError(f"calls the image on line {row.line} both clean and defective.")
-        if any(names.class_key(name) in _UNLABELLED for name in classes):
-            row.classes = None
-        elif classes or verdict:
-            row.classes = classes or [DEFAULT_CLASS] * (True in verdict)
-        else:
-            row.classes = [] if not verdicts and all(own[at] is False for at in kinds) else None
-
-
-def _is_defect(name: str, options: DataOptions) -> bool:
-    return names.hints_at_defects(name) or names.class_key(name) in map(names.class_key, options.defect_class)
+def _columns_by_content(header: list[str], lines: Rows, taken: set[int], options: DataOptions) -> dict[str, int]:
+    """Run lengths under any header, and a `result` or `status` that calls some images clean."""
+    found = {}
+    for at, name in enumerate(map(names.class_key, header)):
+        values = set() if at in taken else {cells[at] for _, cells in lines} - {"", "-1"}
+        if values and all(map(_RUNS.fullmatch, values)) and not re.search("box|poly|point|size|shape", name):
+            if re.search("mask|seg|pixel|encod|rle", name) or any(value.count(" ") > 8 for value in values):
+                found["runs"] = at
+        elif name in _OUTCOMES and names.clean_names(values, options):
+            found["label"] = at
+    return found

@@ -22,22 +22,35 @@ Task = tuple[str, list[list[Region]], bool]
 """The image's address, each annotation's regions, and whether the task was skipped."""
 _ABOUT = re.compile(r"id|annotation_id|annotator|\w+_at|lead_time|agreement|was_cancelled|")
 _CHOICE = re.compile(r"(?i)choices?|labels?|class(es)?|category|defect\w*")
-_SIGNS = (['"data"', '"result"'], ['"data"', '"annotations"', '"predictions"'], ["annotation_id"], ["original_width"])
+_JSON_SIGNS = (
+    ['"data"', '"result"'],
+    ['"data"', '"annotations"', '"predictions"'],
+    ["annotation_id"],
+    ["original_width"],
+)
+_TABLE_SIGNS = (
+    ["annotator", "lead_time"],
+    ["annotation_id", "/data/"],
+    ['{""', 'labels""'],
+    ['{""choices'],
+    ["{", "original_width"],
+)
 
 
 def find(tree: Tree) -> list[Path]:
     files = tree.label_files(".json", ".csv", ".tsv")
     if files and not mentions(files[0], '"from_name"'):  # else a file for each task, which may be named like an image
         files = [file for file in files if names.fold(file.stem) not in tree.by_stem]
-    files = [file for file in files if any(mentions(file, *signs) for signs in _SIGNS) and _is_export(file)]
+    files = list(filter(_is_export, files))
     return [file for file in files if file.suffix.lower() == ".json"] or files  # one project, exported in both forms
 
 
 def _is_export(file: Path) -> bool:
-    """A table of boxes may well have a column called `annotation_id` or `original_width`, and COCO such a key."""
-    if file.suffix.lower() == ".json":
-        return not mentions(file, '"category_id"', '"file_name"')
-    return mentions(file, "original_width", "{") or mentions(file, "annotator", "lead_time") or mentions(file, "/data/")
+    """COCO, or a table of boxes, may well have an `annotation_id` or an `original_width` too."""
+    is_json = file.suffix.lower() == ".json"
+    if is_json and mentions(file, '"category_id"', '"file_name"'):
+        return False
+    return any(mentions(file, *signs) for signs in (_JSON_SIGNS if is_json else _TABLE_SIGNS))
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
@@ -139,7 +152,7 @@ def _flat_tasks(rows: list[dict[str, Any]]) -> list[Task]:
         items = [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
         regions = [item if isinstance(item, dict) else {"choices": [item]} for item in items]
         skipped = str(row.get("was_cancelled")).lower() == "true"
-        is_done = regions or (has_ids and row.get("annotation_id") not in (None, ""))
+        is_done = cells or (has_ids and row.get("annotation_id") not in (None, ""))
         tasks.append((address, [regions] if is_done and not skipped else [], skipped))
     return tasks
 
