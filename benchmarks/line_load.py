@@ -52,7 +52,7 @@ class Client:
         self.socket.sendall(head.encode() + image)
         head = b"".join(iter(lambda: self.replies.readline() or b"\r\n", b"\r\n"))
         reply = json.loads(self.replies.read(int(re.search(rb"content-length: (\d+)", head)[1])))
-        assert reply["part_id"] == str(part) and reply["verdict"] != "error", reply
+        assert reply["part_id"] == str(part), reply
         return reply["verdict"]
 
 
@@ -76,11 +76,12 @@ def timed(job, images, seconds):
 
 
 def crowd(clients, images, count):
-    """The verdicts of so many requests, and the requests a second."""
+    """The verdicts of so many requests, and those a second that were not `error`."""
     numbers, start = iter(range(count)), time.monotonic()
     with ThreadPoolExecutor(len(clients)) as pool:
         each = list(pool.map(lambda client: [client.post(images[n % len(images)], n) for n in numbers], clients))
-    return Counter(itertools.chain(*each)), count / (time.monotonic() - start)
+    verdicts = Counter(itertools.chain(*each))
+    return verdicts, (count - verdicts["error"]) / (time.monotonic() - start)
 
 
 def predict_rate(model, folder):

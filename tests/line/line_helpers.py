@@ -65,7 +65,7 @@ def running(folder, model=None, **options):
         folder / "model.tflite" if (folder / "model.tflite").exists() else write_tflite(folder / "model.tflite")
     )
     with (
-        Service(model, **{"port": 0, "records": folder / "records", "threads": 2} | options) as service,
+        Service(model, **{"port": 0, "records": folder / "records", "threads": 2, "deadline": 60} | options) as service,
         httpx.Client(base_url=service.url, timeout=60, trust_env=False, verify=False) as client,
     ):
         yield Line(service, client)

@@ -17,7 +17,7 @@ from tiny import CLASSIFIER
 from tfdefect.synthetic import write_dataset
 
 pytestmark = pytest.mark.slow
-TINY = [word for key, value in CLASSIFIER.items() for word in ("--set", f"{key}={value}")]
+TINY = [word for key, value in (CLASSIFIER | {"screen.encoder": "off"}).items() for word in ("--set", f"{key}={value}")]
 
 
 def tfdefect(*arguments):

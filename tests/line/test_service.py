@@ -26,6 +26,11 @@ def line(tmp_path):
         yield line
 
 
+@pytest.fixture(autouse=True)
+def patient_with_the_disk(monkeypatch):
+    monkeypatch.setattr(intake, "STORING", 60)
+
+
 def hold(line, monkeypatch):
     """Make every inspection wait for the returned event."""
     release, inspect = threading.Event(), line.service.station.inspect
@@ -116,7 +121,7 @@ def test_another_address_needs_a_token_which_guards_all_data(tmp_path):
 
 
 def test_overload_is_refused_while_the_work_is_still_held(line, monkeypatch):
-    monkeypatch.setattr(intake, "MOST_WAITING", 2)
+    monkeypatch.setattr(intake, "MOST_WAITING", 4 - line.service.station.workers)
     release = hold(line, monkeypatch)
     with ThreadPoolExecutor(10) as pool:
         asked = [pool.submit(line.post, GOOD, str(number)) for number in range(10)]
@@ -127,6 +132,17 @@ def test_overload_is_refused_while_the_work_is_still_held(line, monkeypatch):
     assert sorted((r.status_code, r.json()["verdict"]) for r in replies) == [(200, "pass")] * 4 + [(503, "error")] * 6
 
 
+def test_a_request_that_would_wait_long_is_refused(line, monkeypatch):
+    line.post(GOOD)
+    monkeypatch.setattr(intake, "LONGEST_WAIT", 0)
+    release = hold(line, monkeypatch)
+    with ThreadPoolExecutor(3) as pool:
+        asked = [pool.submit(line.post, GOOD) for _ in range(line.service.station.workers + 1)]
+        first = until(lambda: [each.result() for each in asked if each.done()])
+        release.set()
+    assert [reply.status_code for reply in first] == [503] and line.post(GOOD).status_code == 200
+
+
 def test_a_late_verdict_is_an_error_also_on_record(tmp_path, monkeypatch):
     with running(tmp_path, deadline=0.05) as line:
         release = hold(line, monkeypatch)
@@ -135,6 +151,17 @@ def test_a_late_verdict_is_an_error_also_on_record(tmp_path, monkeypatch):
         until(lambda: "tfdefect_inspect_seconds_count 1" in line.client.get("/metrics").text)
     assert (reply.status_code, reply.json()["verdict"]) == (503, "error")
     assert line.records() == [reply.json()]
+
+
+def test_a_stalled_disk_never_gives_a_late_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "STORING", 0.01)
+    with running(tmp_path, deadline=0.5) as line:
+        release, add = threading.Event(), line.service.station.store.add
+        monkeypatch.setattr(line.service.station.store, "add", lambda *each: (release.wait(60), add(*each))[1])
+        reply = line.post(GOOD, "7").json()
+        release.set()
+        until(lambda: line.records(verdicts=["error"], part_id="7"))
+    assert (reply["verdict"], reply["part_id"], reply["id"]) == ("error", "7", None)
 
 
 def test_what_cannot_be_recorded_is_an_error(tmp_path, monkeypatch):

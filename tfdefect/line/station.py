@@ -34,6 +34,9 @@ class Judged:
     inspector: Inspector
     readable: bool
 
+    def unrecorded(self) -> Record:
+        return self.line | {"id": None, "time": timestamp(), "kept": None, "review": None}
+
 
 class Station:
     def __init__(
@@ -70,7 +73,7 @@ class Station:
             try:
                 record = self._store(part, judged, with_image=False)
             except Exception:
-                record = judged.line | {"id": None, "time": timestamp(), "kept": None, "review": None}
+                record = judged.unrecorded()
         if not self.latest or (record["id"] or self.store.last) >= (self.latest[0]["id"] or 0):
             self.latest = record, part.content
         self.metrics.verdicts[record["verdict"]].inc()

@@ -43,7 +43,6 @@ class Store:
             self._database = opened.enter_context(closing(connect(folder, create=True)))
             # A commit then survives a kill without waiting for the disk; `flush` is for a power cut.
             self._database.execute("PRAGMA synchronous = NORMAL")
-            self._flusher = opened.enter_context(closing(connect(folder)))
             self.shelf = Shelf(folder, self._database, limit)
             self._path, self._file = folder / DATABASE, (folder / DATABASE).stat()
             self.check()
@@ -106,6 +105,6 @@ class Store:
             database.execute(f"PRAGMA user_version = {database.execute('PRAGMA user_version').fetchone()[0]}")
 
     def flush(self) -> None:
-        """Bring what was committed onto the disk, without holding up a verdict."""
-        with explained(self.folder):
-            self._flusher.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        """Bring what was committed onto the disk. After a checkpoint, the next verdict would wait for the disk too."""
+        with open(f"{self._path}-wal", "r+b") as log:
+            os.fsync(log.fileno())

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -20,6 +21,8 @@ LONGEST_WAIT = 2.0
 """Seconds that a request may expect to wait for one, if that is no more than half the deadline."""
 BODIES = 8
 """All requests together may hold this many bodies of the largest size."""
+STORING = 0.5
+"""Seconds for which an answer that is due waits for a stalled disk. It is then `error`."""
 LONGEST_ID = 200
 
 
@@ -39,7 +42,9 @@ class Intake:
 
     def __init__(self, station: Station) -> None:
         self._station, self._settings = station, station.settings
-        self._pool, self._jobs, self._bytes, self._seconds = ThreadPoolExecutor(station.workers), 0, 0, 0.0
+        self._pool, self._jobs, self._bytes = ThreadPoolExecutor(station.workers), 0, 0
+        self._seconds: tuple[float, ...] = ()
+        """The last few inspections' times. Their median, unlike a mean, forgets a single hitch at once."""
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -67,8 +72,10 @@ class Intake:
         except _Refusal as refusal:
             self._station.metrics.refusals.inc()
             part = Part(part.image, part.part_id)
-            record = await asyncio.to_thread(self._station.record, part, self._station.error(part, refusal))
-            return reply(record, refusal.status)
+            judged = self._station.error(part, refusal)
+            storing = asyncio.get_running_loop().run_in_executor(None, self._station.record, part, judged)
+            await asyncio.wait([storing], timeout=STORING)
+            return reply(storing.result() if storing.done() else judged.unrecorded(), refusal.status)
         return reply(record, 503 if record["id"] is None else 200)
 
     async def _receive(self, request: Request, chunks: list[bytes]) -> None:
@@ -89,7 +96,8 @@ class Intake:
 
     def _admit(self) -> None:
         ahead, workers = self._jobs - self._station.workers + 1, self._station.workers
-        if ahead > MOST_WAITING or ahead * self._seconds / workers > min(LONGEST_WAIT, self._settings.deadline / 2):
+        wait = ahead * median(self._seconds or [0]) / workers
+        if ahead > MOST_WAITING or wait > min(LONGEST_WAIT, self._settings.deadline / 2):
             raise _Refusal(503, f"Overloaded: {self._jobs} images are ahead of this one.")
 
     async def _judge(self, part: Part, due: float) -> Record:
@@ -101,7 +109,7 @@ class Intake:
                 return None
             started = time.monotonic()
             judged = self._station.inspect(part)
-            self._seconds += (time.monotonic() - started - self._seconds) * (0.2 if self._seconds else 1)
+            self._seconds = *self._seconds[-8:], time.monotonic() - started
             return self._station.record(part, judged) if claim.acquire(blocking=False) else None
 
         def done(_: object) -> None:
@@ -111,6 +119,8 @@ class Intake:
         job, self._jobs = loop.run_in_executor(self._pool, work), self._jobs + 1
         job.add_done_callback(done)
         await asyncio.wait([job], timeout=due - loop.time())
-        if claim.acquire(blocking=False) or (record := await job) is None:
+        if not job.done() and not claim.acquire(blocking=False):
+            await asyncio.wait([job], timeout=STORING)
+        if not job.done() or (record := job.result()) is None:
             raise TimeoutError
         return record
