@@ -13,8 +13,10 @@ size = spec["input"]
 photo = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert("L" if size["channels"] == 1 else "RGB")
 pixels = np.asarray(photo.resize((size["width"], size["height"]), Image.Resampling.BILINEAR))
 run = Interpreter(sys.argv[1]).get_signature_runner("inspect")
-scores = run(image=pixels.reshape(1, size["height"], size["width"], -1))["scores"][0]
+outputs = run(image=pixels.reshape(1, size["height"], size["width"], -1))
+scores = outputs["scores"][0]
 # Each class is held against its own threshold; the likeliest scores the sum.
 candidates = {label: np.minimum(scores, own).sum() for label, own in zip(spec["classes"], scores, strict=True)}
 failed = any(score >= spec["thresholds"]["fail"][label] for label, score in candidates.items())
-print(spec["classes"][scores.argmax()], scores.sum(), "fail" if failed else "pass")
+unknown = spec.get("guard") is not None and outputs["novelty"].max() >= spec["guard"]
+print(spec["classes"][scores.argmax()], scores.sum(), "fail" if failed else "review" if unknown else "pass")

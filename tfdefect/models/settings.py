@@ -130,7 +130,7 @@ class ScreenSettings(Settings):
     heads: Annotated[int, Meta(ge=0, le=10)] = 3
     """Each leaves out one fold of the images."""
     head_width: Size = 32
-    steps: Size = 600
+    steps: Size = 400
 
     def __post_init__(self) -> None:
         if self.heads == 1:

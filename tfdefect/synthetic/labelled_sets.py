@@ -19,7 +19,7 @@ from tfdefect.synthetic.surfaces import DEFECTS, SURFACES, draw_part
 KINDS = ("classes", "masks", "boxes", "instances")
 HELD_OUT = 0.15
 """The share of each class in `val`, and again in `test`."""
-PALETTE = bytes([0, 0, 0, 230, 60, 50, 60, 180, 75, 60, 120, 240, 250, 200, 30])
+PALETTE = bytes([0, 0, 0, 230, 60, 50, 60, 180, 75, 60, 120, 240, 250, 200, 30, 200, 90, 230])
 
 
 @dataclass(frozen=True)

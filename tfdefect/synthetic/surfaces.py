@@ -89,6 +89,12 @@ def stain(rng: Generator, size: float) -> Stamp:
     return patch, -rng.uniform(0.13, 0.3) * (patch * mottle + 1.5 * patch * (1 - patch))
 
 
+def scuff(rng: Generator, size: float) -> Stamp:
+    """A patch rubbed across the grain, neither darker nor lighter than the rest."""
+    patch = _blob(rng, max(size * rng.uniform(0.8, 1.3), 4), 0.12, 0.3)
+    return patch, rng.uniform(0.1, 0.14) * patch * noise(rng, patch.shape, 14, 1.5)
+
+
 SURFACES: dict[str, Callable[[Generator, tuple[int, int]], np.ndarray]] = {
     "brushed": brushed,
     "blasted": blasted,
@@ -99,6 +105,7 @@ DEFECTS: dict[str, Callable[[Generator, float], Stamp]] = {
     "pit": pit,
     "stain": stain,
     "crack": crack,
+    "scuff": scuff,
 }
 
 

@@ -89,7 +89,8 @@ class Memory(keras.layers.Layer):
 class Head(keras.layers.Layer):
     """For each cell, the logit that it makes the part defective, then those of the background and of each class."""
 
-    use_bias = True
+    use_bias = False
+    """Its biases are weights of their own, so Muon takes its wide kernels."""
 
     def __init__(self, width: int, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

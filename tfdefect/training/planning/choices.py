@@ -30,7 +30,9 @@ def choose_model(dataset: Dataset) -> str:
     """
     if not dataset.classes:
         return "anomaly"
-    if dataset.kind == "masks" or (dataset.kind == "instances" and not all(s.defects for s in dataset.split("train"))):
+    if dataset.kind == "instances" and not all(sample.defects for sample in dataset.split("train")):
+        return "cs-model"
+    if dataset.kind == "masks":
         defects = [defect for sample in dataset.split("train") for defect in sample.defects]
         limits = [shrink_limit(defect, TASKS["segment"]) for defect in defects]
         small = not limits or np.quantile(limits, 0.8) > 0.2
@@ -102,7 +104,9 @@ def plan(recipe: Recipe, dataset: Dataset, parent: Spec | None = None) -> Spec:
     spread = variances.mean() + (means.var() if settings.normalise == "dataset" else 0)
     settings.mean = settings.mean or round(float(max(means.mean(), 1)), 2)
     settings.deviation = settings.deviation or round(max(math.sqrt(spread), 1), 2)
-    recipe.screen.deviation = recipe.screen.deviation or round(max(math.sqrt(variances.mean()), 1), 2)
+    # At full contrast a frozen encoder answers mostly to the surface's own texture, and the heads rank images worse.
+    own = math.sqrt(variances.mean())
+    recipe.screen.deviation = recipe.screen.deviation or round(max(min(4 * own, 1.2 * max(settings.mean, own)), 1), 2)
     before = parent.seen if parent else Seen()
     trained = {*before.trained, *(sample.digest for sample in samples)}
     tuned = {*before.tuned, *(sample.digest for sample in learnt_from(dataset, recipe.model, "val"))} - trained

@@ -112,6 +112,7 @@ def _apply(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task
     choose_frame(size, samples, task, choice.side if deciding else 0)
     side, multiple = math.sqrt(size.height * size.width), ENCODERS[choice.encoder].multiple
     scale = min(choice.side / side, MOST_ENLARGEMENT if deciding else 1)
+    scale = 1 if 1 < scale < 1.15 else scale  # too few pixels more to pay for resampling
     if choice.side >= GUARD_SIDE:  # the frame was chosen to keep the defects visible
         scale = max(scale, 1) if size.mode == "whole" else 1
     sides = (max(round(length * scale / multiple), 2) * multiple for length in (size.height, size.width))

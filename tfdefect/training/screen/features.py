@@ -15,10 +15,10 @@ from tfdefect.models.backend import run_batch
 from tfdefect.models.model import Tensors, trace
 from tfdefect.models.screen.model import Screen
 from tfdefect.models.screen.network import ENCODER
-from tfdefect.training.screen.frames import FLIPS, Frame, cut_frames
+from tfdefect.training.screen.frames import Frame, cut_frames
 
 MOST_BYTES = 2e9
-BATCH = 4
+BATCH, VARIANTS = 4, 6
 FEWEST_IMAGES = 8
 """Of each kind, however short the time is."""
 
@@ -49,7 +49,7 @@ class Features:
 
 
 def extract(screen: Screen, samples: Sequence[Sample], most_frames: float, seconds: float) -> Features:
-    """With heads, the training defects come first, then all frames of all images, then flips of the defects."""
+    """With heads, the training defects come first, then all frames of all images, then variants of the defects."""
     found, spec, start = Features(), screen.spec, time.monotonic()
     shapes = [each.shape for each in screen.network.get_layer(ENCODER).outputs]
     most_frames = min(most_frames, MOST_BYTES / sum(2 * math.prod(shape[1:]) for shape in shapes))
@@ -66,7 +66,11 @@ def extract(screen: Screen, samples: Sequence[Sample], most_frames: float, secon
 
         def cuts() -> Iterator[tuple[Frame, np.ndarray]]:
             def cut(job: tuple[Sample, int]) -> tuple[Sample, list[tuple[Frame, np.ndarray]]]:
-                return job[0], [each for each in cut_frames(job[0], spec, shapes[0][1:3], job[1]) if wanted(each[0])]
+                return job[0], [
+                    each
+                    for each in cut_frames(job[0], spec, shapes[0][1:3], job[1], screen.recipe.augment)
+                    if wanted(each[0])
+                ]
 
             for sample, own in ordered_map(cut, jobs, cores(), ahead=2):
                 used = max((time.monotonic() - start) / seconds, len(found.frames) / most_frames)
@@ -94,8 +98,8 @@ def extract(screen: Screen, samples: Sequence[Sample], most_frames: float, secon
     found.whole += add([(each, 0) for each in rest], lambda f: not (f.defective and f.sample.digest in done), 0.85, 8)
     per_frame = (time.monotonic() - begun) / max(len(found.frames) - count, 1)
     found.seconds_per_image = per_frame * len(found.frames) / len(found.whole)
-    flips = range(1, len(FLIPS)) if screen.recipe.augment.flip else ()
-    add([(each, flip) for flip in flips for each in defective], lambda frame: frame.defective, 1.0, 0)
+    variants = [(each, variant) for variant in range(1, VARIANTS + 1) for each in defective]
+    add(variants, lambda frame: frame.defective, 1.0, 0)
     return found
 
 

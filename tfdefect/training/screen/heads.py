@@ -23,7 +23,7 @@ HALF_BATCH = 8
 """So many defective frames, and as many clean ones."""
 TOP = 3
 DROPOUT = 0.15
-DESCENT = TrainSettings(learning_rate=4e-3, weight_decay=0.05, warm_up=0.1)
+DESCENT = TrainSettings(optimizer="muon", learning_rate=1.5e-2, weight_decay=0.05, warm_up=0.1)
 FEWEST_STEPS = 60
 
 
@@ -78,7 +78,7 @@ def fit_heads(
 
     voters = np.where(fold_of[:, None] < 0, 1 / len(heads), fold_of[:, None] == range(len(heads))).astype(np.float32)
     return features.peaks(
-        features.where(lambda f: not f.flip), lambda at: peaks(features.batch(at), voters[at]).numpy()
+        features.where(lambda f: not f.variant), lambda at: peaks(features.batch(at), voters[at]).numpy()
     )
 
 

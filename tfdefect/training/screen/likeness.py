@@ -17,7 +17,7 @@ def group_images(features: Features) -> dict[str, str]:
         sample = frame.sample
         if sample.split == "train" and sample.part:
             groups[sample.digest] = f"part {sample.part}"
-        elif sample.split == "train" and not frame.flip:
+        elif sample.split == "train" and not frame.variant:
             looks.setdefault(bool(sample.defects), {}).setdefault(sample.digest, maps[-1])
     for defective, own in looks.items():
         count = max(len(own) // GROUP_SIZE, FEWEST_GROUPS)

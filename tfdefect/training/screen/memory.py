@@ -33,7 +33,7 @@ def fit_memory(
     Labelled defects are ordinary only `with_defects`. With `sift`, images labelled good may not be.
     """
     rng, frames = np.random.default_rng(seed), features.frames
-    learnt = features.where(lambda f: f.sample.split == "train" and not f.flip and (with_defects or not f.defective))
+    learnt = features.where(lambda f: f.sample.split == "train" and not f.variant and (with_defects or not f.defective))
     clean = [each for each in features.whole if not each.defects] or features.whole
     if not sift and sum(each.split == "val" for each in clean) >= ENOUGH_VALIDATION:
         clean = [each for each in clean if each.split == "val"]
@@ -56,7 +56,7 @@ def fit_memory(
             barred = np.float32(1e9) * (own & ~own.all(1, keepdims=True))
             return measure(features.batch(part), barred[:, None, None]).numpy()[:count]
 
-        peaks = features.peaks(features.where(lambda f: f.sample.digest in scored and not f.flip), distances)
+        peaks = features.peaks(features.where(lambda f: f.sample.digest in scored and not f.variant), distances)
         return {digest: SHARPNESS * float(np.log(max(peak, 1e-4))) for digest, peak in peaks.items()}
 
     logits = fit(set())
@@ -95,16 +95,13 @@ def _store(memory: Memory, features: Features, indices: list[int], rng: np.rando
     variances, axes = np.linalg.eigh(np.cov(points[:: len(points) // 10_000 + 1].T))
     variances, axes = variances[-memory.centre.shape[0] :].clip(min=0), axes[:, -memory.centre.shape[0] :]
     # Half way to whitening: faint directions count for more, and noise does not take over.
-    axes = (axes / (variances + 0.01 * variances.mean() + 1e-4) ** WHITENING).astype(np.float32)
+    axes = (axes / (variances + 0.01 * variances.mean() + 1e-4) ** 0.25).astype(np.float32)
     points = (points - mean) @ axes
     kept = _farthest_first(points, memory.patches)
     memory.axes.assign(axes[None, None])
     memory.centre.assign(mean @ axes)
     memory.stored.assign(points[kept].T[None, None])
     return np.array(sources)[kept]
-
-
-WHITENING = 0.25
 
 
 def _farthest_first(points: np.ndarray, count: int) -> list[int]:
