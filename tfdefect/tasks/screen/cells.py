@@ -70,7 +70,7 @@ class CellMap:
         return score, (window[0].start + y, window[1].start + x)
 
     def outline(self, spot: Spot) -> Mask:
-        """A spot's pixels. They reach about half a cell further than the defect, which errs towards failing it."""
+        """A spot's pixels. They reach a few cells beyond a strong defect, which errs towards failing it."""
         (rows, columns), (across, down) = spot.window, self._cell
         left, top = int(columns.start * across), int(rows.start * down)
         size = max(int(columns.stop * across) - left, 1), max(int(rows.stop * down) - top, 1)

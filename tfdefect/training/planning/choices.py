@@ -104,9 +104,10 @@ def plan(recipe: Recipe, dataset: Dataset, parent: Spec | None = None) -> Spec:
     spread = variances.mean() + (means.var() if settings.normalise == "dataset" else 0)
     settings.mean = settings.mean or round(float(max(means.mean(), 1)), 2)
     settings.deviation = settings.deviation or round(max(math.sqrt(spread), 1), 2)
-    # At full contrast a frozen encoder answers mostly to the surface's own texture, and the heads rank images worse.
     own = math.sqrt(variances.mean())
-    recipe.screen.deviation = recipe.screen.deviation or round(max(min(4 * own, 1.2 * max(settings.mean, own)), 1), 2)
+    natural = max(min(2 * own, 0.6 * max(settings.mean, own)), 1)  # about the contrast of an ordinary photo
+    # Heads rank images better at half of that, where the encoder answers less to the surface's own texture.
+    recipe.screen.deviation = recipe.screen.deviation or round(natural * (2 if recipe.screen.heads else 1), 2)
     before = parent.seen if parent else Seen()
     trained = {*before.trained, *(sample.digest for sample in samples)}
     tuned = {*before.tuned, *(sample.digest for sample in learnt_from(dataset, recipe.model, "val"))} - trained

@@ -15,7 +15,8 @@ CANDIDATES_PER_PATCH, MOST_SAMPLED_FRAMES = 30, 400
 MOST_SCORED_FRAMES = 600
 ENOUGH_VALIDATION = 100
 """With fewer clean validation images, training images are scored too, each without its own group's patches."""
-STRAY_DEVIATIONS, MOST_STRAYS = 4.0, 0.1
+DOUBTFUL, STRAY, MOST_STRAYS = 3.5, 6.0, 0.1
+"""From so many deviations above the median, a good part is not stored, and then does not set the threshold either."""
 
 
 class Remembered(NamedTuple):
@@ -60,9 +61,9 @@ def fit_memory(
         return {digest: SHARPNESS * float(np.log(max(peak, 1e-4))) for digest, peak in peaks.items()}
 
     logits = fit(set())
-    if strays := _strays(logits) if sift else set():
-        logits = fit(strays)
-        strays = _strays(logits)
+    if sift and (doubtful := _far_above(logits, DOUBTFUL)):
+        logits = fit(doubtful)
+    strays = _far_above(logits, STRAY) if sift else set()
     usual = np.array([value for digest, value in logits.items() if digest not in strays])
     middle = float(np.median(usual))
     level = middle + float(logit(threshold_for_overkill(sigmoid(usual - middle), share)))
@@ -114,9 +115,9 @@ def _farthest_first(points: np.ndarray, count: int) -> list[int]:
     return kept
 
 
-def _strays(logits: dict[str, float]) -> set[str]:
+def _far_above(logits: dict[str, float], deviations: float) -> set[str]:
     values = np.array(list(logits.values()))
     deviation = 1.4826 * np.median(np.abs(values - np.median(values)))
-    limit = np.median(values) + STRAY_DEVIATIONS * max(deviation, 0.3)
+    limit = np.median(values) + deviations * max(deviation, 0.3)
     highest = sorted(logits, key=logits.__getitem__, reverse=True)[: max(int(MOST_STRAYS * len(values)), 1)]
     return {digest for digest in highest if logits[digest] > limit}
