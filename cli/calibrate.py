@@ -23,7 +23,7 @@ def parse_share(_context: click.Context, _option: click.Parameter, text: str | N
 
 
 @click.command()
-@model_and_data("val", "Which images to fit on. Those that the model was trained on are never used.", several=True)
+@model_and_data("val", "Which images to fit on. Those that the model was trained on are never used.")
 @click.option(
     "--max-escape", callback=parse_share, metavar="P", help="Pass at most this share of defective parts, as in 1%."
 )

@@ -22,7 +22,7 @@ def show(result: Any, as_json: bool, report: Path | None) -> None:
 
 
 @click.command()
-@model_and_data("test", "Which images to score. Only train and all include those that the model was trained on.", True)
+@model_and_data("test", "Which images to score. Only train and all include those that the model was trained on.")
 @click.option(
     "--max-escape", callback=parse_share, metavar="P", help="The share of defective parts that may pass, as in 1%."
 )

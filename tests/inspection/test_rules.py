@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tfdefect.artifacts.description import Thresholds
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import write_image
-from tfdefect.inspection import Inspector, able_to_fail, read_rules
+from tfdefect.inspection import Inspector, read_rules
 from tfdefect.inspection.rules.polygons import crosses_itself
 
 SCRATCH = (10, 20, 41, 22)
@@ -45,7 +45,6 @@ def test_class_rules(rules, task, scale, rule, reasons):
     given = rules(f"mm_per_pixel = {scale}\r\n[classes.scratch]\r\n{rule}", "utf-8-sig")
     result = make_inspector(task, given).inspect(picture((*SCRATCH, 204)))
     assert (result.verdict, result.reasons) == ("fail" if reasons else "pass", reasons)
-    assert bool(able_to_fail(result.findings, given)) == bool(reasons)
 
 
 @pytest.mark.parametrize("rule", ["", "max_count = 1", "max_length_px = 5"])

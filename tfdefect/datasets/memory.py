@@ -12,11 +12,11 @@ from typing import Any
 import msgspec
 
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets.options import CLASS_OPTIONS, DEFAULT_OPTIONS, DataOptions
+from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
 from tfdefect.datasets.tree import Tree
 
 LANDMARKS = 8
-_EVERYWHERE = (*CLASS_OPTIONS, "keep_splits")
+_EVERYWHERE = ("clean_class", "defect_class", "drop", "merge", "line_width", "keep_splits")
 _PATTERNS = ("group_by", "class_from_name")
 _LAYOUT = ("images", "labels", "format")
 

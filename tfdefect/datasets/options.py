@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-CLASS_OPTIONS = ("clean_class", "defect_class", "drop", "merge", "line_width")
-
 
 class DataOptions(Struct, frozen=True, forbid_unknown_fields=True):
     """Each field is the command-line option of the same name. An empty value means "work it out"."""

@@ -4,7 +4,6 @@ from tfdefect.inspection.inspector import Inspector
 from tfdefect.inspection.loading import describe, load
 from tfdefect.inspection.predicting import predict, predict_each
 from tfdefect.inspection.result import Result
-from tfdefect.inspection.rules.judge import able_to_fail
 from tfdefect.inspection.rules.rule_file import Rules, read_rules
 from tfdefect.inspection.timing import Timing, benchmark
 from tfdefect.inspection.writers.overlay import draw_overlay
@@ -14,7 +13,6 @@ __all__ = [
     "Result",
     "Rules",
     "Timing",
-    "able_to_fail",
     "benchmark",
     "describe",
     "draw_overlay",

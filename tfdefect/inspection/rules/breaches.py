@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from tfdefect.core.defects import Defect, Mask
 from tfdefect.inspection.rules.measure import Size
 from tfdefect.inspection.rules.rule_file import ClassRule, Rules
-from tfdefect.tasks.findings import Findings
 
 
 class Breach(NamedTuple):
@@ -53,21 +52,6 @@ def breaches(defects: Iterable[Defect], rule: ClassRule, rules: Rules) -> Iterat
             yield Breach(defect, "unmeasured")
         elif sized and defect.mask and (words := _excess(defect.mask, rule, rules)):
             yield Breach(defect, "size", words)
-
-
-def able_to_fail(findings: Findings, rules: Rules | None) -> tuple[Defect, ...]:
-    """The candidates that fail the part if their class's threshold is at or below their score, strongest first.
-
-    A class with `min_score` keeps that threshold whatever is calibrated, so its weaker candidates are left out.
-    """
-    rules = rules or Rules()
-    able = {
-        id(breach.defect)
-        for label, defects in by_class(findings.defects).items()
-        for breach in breaches(defects, rules.of(label), rules)
-        if breach.kind != "unmeasured" and breach.defect.score >= (rules.of(label).min_score or 0)
-    }
-    return tuple(defect for defect in findings.defects if id(defect) in able)
 
 
 def _excess(mask: Mask, rule: ClassRule, rules: Rules) -> str | None:

@@ -12,11 +12,9 @@ from tfdefect.artifacts.description import Spec
 from tfdefect.core.defects import Defect, box_nesting
 from tfdefect.core.errors import TfdefectError
 from tfdefect.inspection.result import Effect, Result, Verdict
-from tfdefect.inspection.rules.breaches import able_to_fail, breaches, by_class, counts, identity
+from tfdefect.inspection.rules.breaches import breaches, by_class, counts, identity
 from tfdefect.inspection.rules.rule_file import ClassRule, Rules
 from tfdefect.tasks.findings import Findings
-
-__all__ = ["Judge", "able_to_fail"]
 
 MOST_REASONS = 10
 ON_A_DEFECT = 0.25
