@@ -245,3 +245,40 @@ def test_height_maps_keep_their_holes_and_share_one_scale(tmp_path):
     assert heights.height_range([(-1, 2), None, (0, 3)]) == (-2, 4) and heights.height_range([None]) is None
     assert heights.to_levels(pixels, (-1, 1))[..., 0].tolist() == [[1, 32768, 65535], [0, 0, 0]]
     assert images.to_display(pixels)[..., 0].tolist() == [[0, 64, 255], [0, 0, 0]]
+
+
+def test_frames_and_bands_that_share_a_tiff_page_are_refused(tmp_path):
+    path, two = tmp_path / "a.tif", np.stack([GREY, 255 - GREY])
+    planes = {"photometric": "minisblack", "planarconfig": "separate"}
+    for settings in {"imagej": True, "truncate": True}, {"truncate": True}, planes:
+        tifffile.imwrite(path, two, **settings)
+        with pytest.raises(TfdefectError, match="several images"):
+            images.read_image(path)
+    for pixels, settings in (GREY, {"imagej": True}), (two, {**planes, "extrasamples": ["unassalpha"]}):
+        tifffile.imwrite(path, pixels, **settings)
+        assert np.array_equal(images.read_image(path)[..., 0], GREY)
+
+
+def test_a_jpeg_with_a_second_frame_is_refused_and_one_with_a_preview_is_not(tmp_path):
+    def with_second(pixels):
+        return save(tmp_path / "a.jpg", COLOUR, format="MPO", save_all=True, append_images=[Image.fromarray(pixels)])
+
+    single = save(tmp_path / "b.jpg", COLOUR).read_bytes()
+    for content in single * 2, with_second(255 - COLOUR).read_bytes():
+        with pytest.raises(TfdefectError, match="several images"):
+            images.read_image_bytes(content)
+    for content in with_second(COLOUR[::2, ::2]).read_bytes(), single + b"\xff\xd8\xff\xe0 video":
+        assert np.array_equal(images.read_image_bytes(content), images.read_image_bytes(single))
+
+
+def test_a_plain_pgm_needs_no_last_line_end(capfd):
+    assert images.read_image_bytes(b"P2\n2 2\n255\n0 9 200 255").ravel().tolist() == [0, 9, 200, 255]
+    with pytest.raises(TfdefectError, match="truncated"):
+        images.read_image_bytes(b"P2\n2 2\n255\n0 9 200")
+    assert not capfd.readouterr().err
+
+
+def test_images_without_a_suffix_are_found(tmp_path):
+    found = [save(tmp_path / "frame", GREY, format="PNG"), save(tmp_path / "frame.0001", GREY, format="BMP")]
+    write(tmp_path / "README", "BMW door panels")
+    assert images.find_images([tmp_path]) == found

@@ -27,6 +27,7 @@ _UNREADABLE = re.compile(
 )
 """Images of other kinds. They are listed, so that each gets an error and none goes uninspected without a word."""
 
+_SIGNATURE = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|P[1-6]\s+[#\d]")
 _JUNK = frozenset({"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini", "__pycache__"})
 
 
@@ -129,8 +130,19 @@ def find_images(paths: Iterable[Path | str]) -> list[Path]:
     """The images under each folder, and each other path as it is, so that a bad one gets its own error."""
     found: list[Path] = []
     for path in map(Path, paths):
-        found += list(filter(is_image, walk(path))) if path.is_dir() else [path]
+        found += [file for file in walk(path) if is_image(file) or _is_bare_image(file)] if path.is_dir() else [path]
     return list(dict.fromkeys(found))
+
+
+def _is_bare_image(path: Path) -> bool:
+    """Whether a file with no suffix, or a number for one (`frame.0001`), starts like an image."""
+    if path.suffix.strip(".0123456789") or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return _SIGNATURE.match(file.read(12)) is not None
+    except OSError:
+        return True  # so that it gets its error
 
 
 def write_image(path: Path, pixels: np.ndarray) -> None:

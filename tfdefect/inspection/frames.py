@@ -36,7 +36,9 @@ def as_image(pixels: np.ndarray) -> np.ndarray:
             f"An image must be uint8, uint16 or float heights, [height, width] or [height, width, 1 or 3]; "
             f"got {pixels.dtype} {list(pixels.shape)}."
         )
-    return pixels[:, :, :3]
+    if isinstance(pixels, np.ma.MaskedArray):
+        pixels = pixels.filled(np.nan if is_height_map(pixels) else 0)
+    return pixels[:, :, :3].astype(pixels.dtype.newbyteorder("="), copy=False)  # OpenCV ignores the byte order
 
 
 def match_channels(pixels: np.ndarray, input: Input) -> np.ndarray:

@@ -6,8 +6,9 @@ in the rest of a PNG or JPEG whose data ends early, so libpng and libjpeg-turbo 
 
 import io
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 import cv2
 import numpy as np
@@ -15,9 +16,13 @@ from PIL import Image
 
 from tfdefect.core.decoding.stored import ORIENTATION_TAG, SEVERAL, TRUNCATED, Stored, check_size, swap_red_and_blue
 
+if TYPE_CHECKING:
+    from PIL.JpegImagePlugin import JpegImageFile
+
 T = TypeVar("T", bound=Image.Image)
 _CONVERSIONS = {"1": "L", "CMYK": "RGB"}
 _BAND_PIXELS = 2**22
+_MOST_ATTACHED = 8
 
 
 def decode_png(file: BinaryIO) -> Stored:
@@ -42,6 +47,8 @@ def decode_jpeg(file: BinaryIO) -> Stored:
 
     content = file.read()
     image = _open(JpegImageFile, content)
+    if _has_second_frame(content, image):
+        raise ValueError(SEVERAL)
     colours = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
     try:
         pixels = simplejpeg.decode_jpeg(content, colours, strict=True)
@@ -52,6 +59,20 @@ def decode_jpeg(file: BinaryIO) -> Stored:
     if colours == "CMYK":
         return replace(_load(image), lossy=True)
     return Stored(pixels, orientation=image.getexif().get(ORIENTATION_TAG, 1), lossy=True)
+
+
+def _has_second_frame(content: bytes, first: "JpegImageFile") -> bool:
+    """Whether a like JPEG follows, as in MPO and Motion JPEG. Previews and gain maps are smaller, or grey."""
+    file, start = io.BytesIO(content), first.fp.tell() if first.fp else 0
+    for _ in range(_MOST_ATTACHED):
+        if (start := content.find(b"\xff\xd8\xff", start + 1)) < 0:
+            break
+        file.seek(start)
+        with suppress(SyntaxError, OSError):  # the same bytes by chance, as in an attached video
+            other = type(first)(file)
+            if (other.size, other.mode) == (first.size, first.mode):
+                return True
+    return False
 
 
 def decode_bmp(file: BinaryIO) -> Stored:
@@ -80,6 +101,10 @@ def decode_pnm(file: BinaryIO) -> Stored:
             raise ValueError(TRUNCATED if len(content) < end else SEVERAL)
     elif image.mode == "1":
         return _load(image)
+    elif len(content[start:].split()) < count:
+        raise ValueError(TRUNCATED)
+    else:
+        content += b"\n"  # OpenCV cannot end a number at the end of the file
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise ValueError(TRUNCATED)

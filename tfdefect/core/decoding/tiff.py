@@ -1,5 +1,6 @@
 """TIFF, with every compression and packing, by tifffile and imagecodecs."""
 
+import re
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import cv2
@@ -51,7 +52,9 @@ def _only_image(tiff: "TiffFile") -> "TiffPage":
     page = max(pages, key=lambda page: (not page.is_reduced, page.imagewidth * page.imagelength))
     check_size(page.imagewidth, page.imagelength)
     others = [other for other in pages if other is not page and not _is_preview(other, page)]
-    if others or page.samplesperpixel > 4 or page.imagedepth > 1:
+    # A stack may have one page for all its frames, as ImageJ's large ones do, and say so only in its description.
+    is_stack = re.search(r'(?m)^images=(?!1$)\d|"truncated": true', page.description)
+    if others or is_stack or page.samplesperpixel > 4 or page.imagedepth > 1:
         raise ValueError(SEVERAL)
     return page
 
@@ -95,6 +98,9 @@ def _colours(pixels: np.ndarray, page: "TiffPage") -> np.ndarray:
     kind, bits = page.photometric, min(page.bitspersample, 16)
     if pixels.dtype.kind not in "bui" or kind not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, CMYK, YCBCR):
         raise ValueError("its colours are stored in an unusual way; save it as grey or RGB")
+    is_grey_with_band = kind in (WHITE_IS_ZERO, BLACK_IS_ZERO) and pixels.shape[2] in (2, 4)
+    if is_grey_with_band and not any(page.extrasamples[-1:]) and (pixels[..., -1] != pixels[0, 0, -1]).any():
+        raise ValueError(SEVERAL)  # the last band is a picture, and would be dropped as if it were alpha
     if bits < 8:
         pixels, bits = pixels.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
     if pixels.dtype not in (np.uint8, np.uint16):
