@@ -12,8 +12,8 @@ from tfdefect.tasks import Task
 FEATURE_SHARE, HEAD_SHARE = 0.5, 0.17
 """The most of a time budget for reading features, and for training the heads."""
 MOBILENET_PER_PIXEL, NETWORK_PER_PIXEL = 4200, 6000
-INSPECTING_SLOWNESS = {"mobilenet-v2": 1.6, "dinov2": 1.5}
-LEARNING_SLOWNESS = {"mobilenet-v2": 4.0, "dinov2": 2.0}
+INSPECTING_SLOWNESS = {"mobilenet-v2": 2.3, "dinov2": 1.4}
+LEARNING_SLOWNESS = {"mobilenet-v2": 3.0, "dinov2": 1.8}
 """Measured: the time of the int8 file, and of TensorFlow, over that of a matrix product of as many multiplications."""
 
 
