@@ -23,7 +23,7 @@ from tfdefect.training.screen.thresholds import ORDINARY, Scored, held_out_thres
 from tfdefect.training.trained import Trained
 
 logger = logging.getLogger(__name__)
-LISTED = 5
+LISTED, FEWEST_TO_OVERRULE = 5, 5
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,13 @@ class Finisher:
 
 
 def _heads_decide(evidence: Scored, observations: Sequence[Observation]) -> bool:
-    """Yes, unless the network ranks the validation images wrongly less than half as often. They are few."""
+    """Yes, unless on enough validation defects the network ranks images wrongly less than half as often."""
     folded, own = (auroc(*sides(some)) for some in (evidence, [pair for pair in evidence if pair[0].split == "val"]))
     network = image_auroc(observations)
     if folded is None:
         return False
-    decide = network is None or 2 * (1 - network) >= 1 - max(folded, own or 0)
+    decide = network is None or sum(each.defective for each in observations) < FEWEST_TO_OVERRULE
+    decide = decide or 2 * (1 - (network or 0)) >= 1 - max(folded, own or 0)
     logger.info(
         "Image AUROC: the decision heads %.3f over %d held-out images%s. The %s the verdict.",
         folded,

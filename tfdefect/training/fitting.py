@@ -29,6 +29,8 @@ MOST_VALIDATION_IMAGES = 400
 FEWEST_IMAGES, FEWEST_STEPS = 24, 50
 CHOOSING_SHARE, CLOSING_SHARE = 0.04, 0.12
 """Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
+FIXED_SECONDS = 15
+"""What tracing and closing take, however short the budget is."""
 ASSEMBLING_SECONDS = 2.5
 """What tracing the screen and the network as one takes."""
 
@@ -64,7 +66,9 @@ def _fit_network(run: Finisher, started: float, budget: float, writes: bool) -> 
     learner, views = Learner(recipe, spec), Sampler(run.dataset.split("train"), recipe, spec)
     if not run.folder.checkpoint_file.exists():
         start_weights(learner.model, views, run.origin.parent if run.origin.keeps_network else "")
-    loop, screen = Loop(learner, views, run.folder, writes), _screen(run, budget) if writes else None
+    loop = Loop(learner, views, run.folder, writes)
+    left = max(budget - (time.monotonic() - started) - FIXED_SECONDS, 1)
+    screen = _screen(run, left) if writes else None
     schedule: StepSchedule | ClockSchedule
     if recipe.epochs:
         choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), run.tests

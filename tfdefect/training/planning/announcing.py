@@ -9,8 +9,10 @@ from tfdefect.datasets.sample import Dataset
 from tfdefect.models.screen.settings import ENCODERS
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import TASKS
+from tfdefect.training.planning.choices import FEWEST_GOOD
 
 logger = logging.getLogger(__name__)
+FEW_DEFECTS = 10
 VISIBLE_CELLS = 0.75
 """The side, in the screen's cells, from which a mark of plain contrast was found on made-up surfaces."""
 
@@ -47,3 +49,6 @@ def _alternatives(recipe: Recipe, origin: Origin, dataset: Dataset) -> Iterator[
         yield "Worth trying: --max-ms, the time allowed for a part. From about 200 it buys a stronger encoder."
     if dataset.kind == "instances" and "mask" in task.shapes and not task.ranked and task.names_classes:
         yield "Worth trying: --model mask-rcnn, if defects that touch must be counted apart."
+    defective = sum(bool(sample.defects) for sample in dataset.split("train"))
+    if task.names_classes and defective < FEW_DEFECTS and len(dataset.split("train")) - defective >= FEWEST_GOOD:
+        yield "Worth trying with so few defects: --model anomaly, which learns from the good parts alone."

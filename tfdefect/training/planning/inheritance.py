@@ -12,7 +12,7 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import Dataset, Sample, data_paths, load_dataset
 from tfdefect.datasets.memory import for_other_data
 from tfdefect.datasets.options import DEFAULT_OPTIONS
-from tfdefect.models.recipe import merge, stored_recipe
+from tfdefect.models.recipe import make_recipe, merge, stored_recipe
 from tfdefect.models.settings import ScreenSettings
 from tfdefect.tasks import TASKS
 
@@ -44,6 +44,14 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
     elif stored["screen"]["encoder"] != "filters":  # the new images may allow heads that the old ones did not
         stored["screen"]["heads"] = stored["screen"]["heads"] or fresh.heads
     return merge(stored | {"minutes": 10.0, "epochs": 0, "data": data}, changes)
+
+
+def declined_downloads(parent: RunFolder) -> bool:
+    """Most networks start from scratch by default, so their `pretrained` alone does not tell."""
+    recipe = stored_recipe(parent)
+    if recipe.screen.encoder != "off":
+        return recipe.screen.encoder == "filters"
+    return not recipe.is_pretrained and make_recipe({"model": recipe.model, "size": recipe.size}).is_pretrained
 
 
 def keeping_memory(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from tfdefect.models.registry import NETWORKS
 from tfdefect.models.settings import NO_WEIGHTS, Recipe
 from tfdefect.tasks import TASKS
 from tfdefect.training.planning.choices import check_trainable, choose_model, learnt_from, plan
-from tfdefect.training.planning.inheritance import keeping_memory, with_parent_images
+from tfdefect.training.planning.inheritance import declined_downloads, keeping_memory, with_parent_images
 from tfdefect.training.planning.pretrained import starting_recipe
 from tfdefect.training.planning.screening import choose_screen
 
@@ -48,7 +48,8 @@ def prepare(
     check_trainable(dataset, recipe.model)
     recipe, notes = (recipe, []) if keeps_network else starting_recipe(changes)
     task, samples = TASKS[NETWORKS[recipe.model].task], learnt_from(dataset, recipe.model)
-    notes += choose_screen(recipe, samples, task, downloads=changes.get("pretrained") not in NO_WEIGHTS)
+    declined = declined_downloads(parent) if parent and keeps_network else changes.get("pretrained") in NO_WEIGHTS
+    notes += choose_screen(recipe, samples, task, downloads=not declined)
     spec = plan(recipe, dataset, before)
     learnt = {label for sample in samples for label in sample.labels}
     if task.names_classes and (absent := [label for label in spec.classes if label not in learnt]):
