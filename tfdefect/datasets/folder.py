@@ -9,7 +9,7 @@ import numpy as np
 from tfdefect.core import heights, images
 from tfdefect.core.decoding.stored import Stored
 from tfdefect.core.errors import TfdefectError
-from tfdefect.datasets import unlabelled
+from tfdefect.datasets import names, unlabelled
 from tfdefect.datasets.formats import FORMATS
 from tfdefect.datasets.formats.folders import class_from_name
 from tfdefect.datasets.labels.frames import turn_upright
@@ -46,8 +46,10 @@ def read_folder(tree: Tree, alone: bool, log: Log) -> Folder:
     refused = {problem.file for problem in log.problems if problem.blocking}
     ordered = [entries[photo] for photo in tree.photos if photo in entries and photo not in refused]
     read = [each for each in in_threads(partial(_read, tree, log), ordered, "Reading images") if each]
-    samples = _with_parts(tree, [sample for sample, _ in read], log)
     from_masks = any(entry.masks for entry in found)
+    if not from_masks:
+        read = [each for each in read if not unlabelled.is_unfinished(each[0], entries[each[0].path], classes, log)]
+    samples = _with_parts(tree, [sample for sample, _ in read], log)
     listed = listed_splits(tree, log, from_masks)
     given = {at: entry.split or tree.place(at).split or listed.get(at) for at, entry in entries.items()}
     return Folder(tree, format_name, classes, samples, {each.path: detail for each, detail in read}, given, from_masks)
@@ -127,6 +129,9 @@ def _draw(entry: Entry, stored: Stored, options: DataOptions) -> Labels:
     turned = stored.orientation in (5, 6, 7, 8) and not as_stored
     labels = Labels(width, height, options.line_width, turned, upright=options.label_frame == "upright")
     entry.draw(labels)
+    drawn = {defect.label for defect in labels.defects}
+    for tag in labels.tags if names.clean_names(drawn, options) == drawn else []:
+        labels.add(tag)
     if as_stored:
         turn_upright(labels, stored.orientation)
     return labels

@@ -90,6 +90,10 @@ def hints_at_defects(name: str) -> bool:
     return not denied and any(_DEFECTIVE.fullmatch(word) or _DEFECT_KIND.fullmatch(word) for word in own)
 
 
+def is_defect(name: str, options: DataOptions) -> bool:
+    return hints_at_defects(name) or class_key(name) in map(class_key, options.defect_class)
+
+
 def is_part_of_set(name: str) -> bool:
     """Whether a folder is called `images`, `JPEGImages`, `train2017` or the like, as within a labelled set."""
     return not own_words(name) and any(word in SPLITS or _PHOTO_WORD.fullmatch(word) for word in words(name))
@@ -114,14 +118,35 @@ def clean_names(names: Collection[str], options: DataOptions) -> set[str]:
 
 def check_clean_names(clean: Collection[str], options: DataOptions) -> None:
     """Beside `good`, a class called `normal` may be a grade of defect, and `free` or `background` a place."""
-    meanings = {name: "".join(word for word in own_words(name) if not word.isdigit()) for name in sorted(clean)}
-    for name, meaning in meanings.items():
-        others = [other for other in meanings if meanings[other] != meaning]
-        if others and meaning in _TWO_MEANINGS and class_key(name) not in map(class_key, options.clean_class):
-            raise TfdefectError(
-                f"{others[0]} means no defect, so {name} may be either a defect or more good parts. "
-                f"Say which, with --defect-class {name} or --clean-class {name}."
-            )
+    for name in _unsettled(clean, options):
+        if others := [other for other in sorted(clean) if _meaning(other) != _meaning(name)]:
+            raise either_way(name, f"{others[0]} means no defect")
+
+
+def check_among_defects(clean: Collection[str], above: str, options: DataOptions) -> None:
+    """The same holds within a folder such as `crack` or `NG`."""
+    for name in _unsettled(clean, options):
+        raise either_way(name, f"{name} lies in the folder {above}")
+
+
+def either_way(name: str, cause: str) -> TfdefectError:
+    return TfdefectError(
+        f"{cause}, so {name} may be either a defect or more good parts. "
+        f"Say which, with --defect-class {name} or --clean-class {name}."
+    )
+
+
+def has_two_meanings(name: str) -> bool:
+    return _meaning(name) in _TWO_MEANINGS
+
+
+def _meaning(name: str) -> str:
+    return "".join(word for word in own_words(name) if not word.isdigit())
+
+
+def _unsettled(clean: Collection[str], options: DataOptions) -> list[str]:
+    chosen = set(map(class_key, options.clean_class))
+    return [name for name in sorted(clean) if has_two_meanings(name) and class_key(name) not in chosen]
 
 
 def find_pattern(pattern: str, option: str, *texts: str) -> str | None:

@@ -54,9 +54,10 @@ def survey(data: Data, options: DataOptions, seed: int, reading: dict[str, Any] 
         log.notes += filter(None, [suggest_grouping(samples, [fingerprints[sample.path] for sample in samples])])
 
     classes = sorted({defect.label for sample in samples for defect in sample.defects})
-    if kind == "classes" and classes and all(sample.defects for sample in samples):
+    is_whole = not any(problem.blocking for problem in log.problems)  # else the missing side may be among those files
+    if is_whole and kind == "classes" and classes and all(sample.defects for sample in samples):
         log.notes.append("No image is clean. If a class means no defect, name it with --clean-class.")
-    if samples and not classes:
+    if is_whole and samples and not classes:
         log.notes.append("No image has a defect: this data shows only what good parts look like.")
     dataset = Dataset(
         trees[0].root,

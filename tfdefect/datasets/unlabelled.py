@@ -11,6 +11,7 @@ from tfdefect.datasets.formats.folders import class_from_name
 from tfdefect.datasets.layout.file_names import series
 from tfdefect.datasets.layout.folder_classes import FolderClasses
 from tfdefect.datasets.reading import Entry, Log
+from tfdefect.datasets.sample import Sample
 from tfdefect.datasets.tree import Tree
 
 _LABEL_SUFFIX = re.compile(
@@ -48,6 +49,17 @@ def clean_entries(tree: Tree, folders: FolderClasses, labelled: set[Path], log: 
     if left_out:
         log.notes.append(f"{left_out} images in {tree.root} are not listed in {tree.labels_at}, and are left out.")
     return clean
+
+
+def is_unfinished(sample: Sample, entry: Entry, folders: FolderClasses, log: Log) -> bool:
+    """Report an empty label in a folder such as `crack`, where the good parts have a folder of their own."""
+    if sample.defects or not folders.clean or folders.is_clean(sample.path) or folders.tree.options.unlabelled_clean:
+        return False
+    chain = folders.tree.place(sample.path).folders
+    if named := [name for name in chain if name not in folders.everywhere and names.hints_at_defects(name)]:
+        text = f"lies in the folder {named[-1]}, but {entry.source} marks no defect on it."
+        log.block("image without label", sample.path, text)
+    return bool(named)
 
 
 def good_parts(tree: Tree, alone: bool, log: Log) -> list[Entry]:

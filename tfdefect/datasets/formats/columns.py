@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import digits
 
 from tfdefect.datasets import names
 from tfdefect.datasets.formats.cells import Row, Rows, read_cells
@@ -14,13 +15,15 @@ EDGES = {"xmin": "xmin x1 left", "ymin": "ymin y1 top", "xmax": "xmax x2 right",
 COLUMNS = {
     "image": "image imagepath imagefile imagename filename filepath file path img photo imageid imageidclassid name id "
     "图片 文件名",
-    "label": "label class classname labels defecttype defectclass defect category type classid target 标签 类别",
+    "label": "label class classname labels defecttype defectclass defect category type classid target 标签 类别 "
+    "label1 class1",
     "split": "split set subset partition",
     "runs": "encodedpixels rle rlemask maskrle runlength",
     **EDGES,
 }
 """The headers of each column, the likeliest first."""
 _RUNS = re.compile(r"\d+ \d+( \d+ \d+)*")
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null")
 _OUTCOMES = ("result", "judgement", "judgment", "status", "quality", "condition", "结果")
 
 
@@ -41,16 +44,17 @@ def read_table(file: Path, options: DataOptions) -> Table:
     if "label" not in columns and "runs" not in columns and not flags:
         raise LabelError("has no header with the columns `image` and `label`.", "no header")
     rows = [Row(line, {column: cells[at] for column, at in columns.items()}) for line, cells in lines]
-    for row in rows:
+    further = [at for at in _further_labels(header, columns) if at not in flags]
+    for row, (_, cells) in zip(rows, lines, strict=True):
         if "\n" in "".join(row.cells.values()) or row.cells.get("label", "").startswith(("[", "{")):
             raise LabelError(f"has an unclosed quote, or a list in place of a class, on line {row.line}.")
         if names.class_key(header[columns["image"]]) == "imageidclassid":
             row.cells["image"], _, row.cells["label"] = row.cells["image"].rpartition("_")
-        label = re.sub(r"^(\d+)\.0+$", r"\1", row.cells.get("label", ""))  # a class number that became a float
+        classes = _classes(row.cells.get("label", ""), *(cells[at] for at in further))
         if "runs" in columns:
-            row.classes = [] if row.cells["runs"].lower() in ("", "-1", "nan", "na") else [label or DEFAULT_CLASS]
-        elif label:
-            row.classes = [label]
+            row.classes = [] if row.cells["runs"].lower() in ("-1", *_MISSING) else classes or [DEFAULT_CLASS]
+        elif classes:
+            row.classes = classes
     verdicts = {at: said for at in flags if (said := yes_means_defective(header[at], options)) is not None}
     is_plain = is_plain or bool(verdicts) or "runs" in columns
     if "runs" in columns or ("label" in columns and not verdicts):
@@ -63,9 +67,42 @@ def read_table(file: Path, options: DataOptions) -> Table:
             verdicts,
             options,
         )
-    return Table(
-        rows, is_plain, [name for at, name in enumerate(header) if name and at not in (*columns.values(), *flags)]
-    )
+    used = (*columns.values(), *flags, *further, *verdicts)
+    _check_verdicts(rows, lines, header, verdicts, options)
+    return Table(rows, is_plain, [name for at, name in enumerate(header) if name and at not in used])
+
+
+def _classes(*cells: str) -> list[str]:
+    """Without what pandas and spreadsheets write for an empty cell, or add to a class number."""
+    parts = (part.strip() for cell in cells for part in re.split("[;|]", cell))
+    return [re.sub(r"^(\d+)\.0+$", r"\1", part) for part in parts if part.lower() not in _MISSING]
+
+
+def _further_labels(header: list[str], columns: dict[str, int]) -> list[int]:
+    """`label2` and `label3` beside `label` or `label1`, in a table of classes."""
+    if "label" not in columns or columns.keys() & {"runs", *EDGES}:
+        return []
+    stems = [names.class_key(name).rstrip(digits + ".") for name in header]
+    return [at for at, stem in enumerate(stems) if stem == stems[columns["label"]] and at != columns["label"]]
+
+
+def _check_verdicts(
+    rows: list[Row], lines: Rows, header: list[str], verdicts: dict[int, bool], options: DataOptions
+) -> None:
+    """An image that any column calls defective is not clean for want of a class or a mask."""
+    outcomes = [at for at, name in enumerate(header) if names.class_key(name) in _OUTCOMES]
+    clean = names.clean_names({name for row in rows for name in row.classes or []}, options)
+    clean = {name for name in clean if names.class_key(name) not in map(names.class_key, options.clean_class)}
+    marked = {row.cells["image"] for row in rows if row.classes is None or set(row.classes) - clean}
+    for row, (line, cells) in zip(rows, lines, strict=True):
+        said = [
+            at for at in outcomes if names.means_defective(cells[at]) and not names.clean_names([cells[at]], options)
+        ]
+        said += [at for at, means in verdicts.items() if read_flag(cells[at], header[at], line) == means]
+        if said and row.cells["image"] not in marked:
+            text = f"calls the image on line {line} defective in {header[said[0]]!r}, but gives it no defect."
+            advice = f" If its label overrules that column, add --clean-class {row.classes[0]}." if row.classes else ""
+            raise LabelError(text + advice)
 
 
 def _columns(header: list[str]) -> dict[str, int]:

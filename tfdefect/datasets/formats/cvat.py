@@ -50,8 +50,7 @@ def _draw(image: Element, labels: Labels) -> None:
             labels.add_box(label, _numbers(shapes[0], "xtl", "ytl", "xbr", "ybr"), shapes[0].get("rotation"))
         else:
             labels.add(label, mask=union([_mask(shape, labels) for shape in shapes]))
-    for tag in [] if instances else image.iterfind("tag"):
-        labels.add(tag.attrib["label"])
+    labels.tags = [tag.attrib["label"] for tag in image.iterfind("tag")]
 
 
 def _numbers(shape: Element, *keys: str) -> list[float]:

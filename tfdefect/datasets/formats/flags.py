@@ -52,7 +52,7 @@ def apply_flags(
     """Give each row the classes that it ticks. A column such as `defective` says which rows are clean."""
     said = [{own[at] == means for at, means in verdicts.items() if own[at] is not None} for own in flags]
     kinds = [at for at in flags[0] if at not in verdicts]
-    if len(kinds) == 1 and not verdicts and not _is_defect(name := header[kinds[0]], options):
+    if len(kinds) == 1 and not verdicts and not names.is_defect(name := header[kinds[0]], options):
         raise LabelError(
             f"has the one yes-or-no column {name!r}. If yes means a defect, add --defect-class {name}; if it means "
             f"none, --clean-class {name}.",
@@ -65,7 +65,7 @@ def apply_flags(
     on_defective = {name for own, verdict in zip(ticked, said, strict=True) if verdict == {True} for name in own}
     # What many clean rows have too, such as a product's type, is no defect. A lone contradiction is a mistake.
     others = {name for name, count in on_clean.items() if name not in on_defective or count > 1}
-    others = {name for name in others if not _is_defect(name, options)}
+    others = {name for name in others if not names.is_defect(name, options)}
     for row, own, classes, verdict in zip(rows, flags, ticked, said, strict=True):
         classes = [name for name in classes if name not in others]
         if len(verdict) > 1 or (classes and verdict == {False}):
@@ -76,7 +76,3 @@ def apply_flags(
             row.classes = classes or [DEFAULT_CLASS] * (True in verdict)
         else:
             row.classes = [] if not verdicts and all(own[at] is False for at in kinds) else None
-
-
-def _is_defect(name: str, options: DataOptions) -> bool:
-    return names.hints_at_defects(name) or names.class_key(name) in map(names.class_key, options.defect_class)

@@ -28,6 +28,9 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
         )
     folders = FolderClasses(tree, tree.photos)
     for photo in files:
+        name = folders.defect_among_clean(photo)
+        if name and names.class_key(name) not in map(names.class_key, tree.options.defect_class):
+            raise names.either_way(name, f"{photo.parent} lies in a folder that means no defect")
         label = class_from_name(tree, photo) if tree.options.class_from_name else folders.class_of(photo, loosely=True)
         if label and not folders.is_clean(photo):
             yield Entry(photo, photo, partial(_draw, label))

@@ -30,9 +30,7 @@ def draw(regions: list[Region], labels: Labels) -> None:
         if classes_of(region) or not any(classes_of(each) and place_of(each) == place_of(region) for each in placed):
             for label in classes_of(region) or ["defect"]:
                 _add(label, region, labels)
-    for region in [] if placed else regions:
-        for label in classes_of(region):
-            labels.add(label)
+    labels.tags = [label for region in regions if not place_of(region) for label in classes_of(region)]
 
 
 def _add(label: str, region: Region, labels: Labels) -> None:

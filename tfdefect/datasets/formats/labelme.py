@@ -61,11 +61,9 @@ def _draw(needs_a_tick: Callable[[dict[str, bool]], bool], file: Path, labels: L
         else:
             labels.add(label, mask=union([_mask(shape, labels) for shape in shapes]))
     labels.ignore = union(ignored) if ignored else None
-    if flags and not instances:  # an image that was classified with flags is not clean for want of shapes
-        if not any(flags.values()) and needs_a_tick(flags):
-            raise LabelError("has no flag ticked, so its image is not labelled yet.", "image without label")
-        for flag in filter(flags.get, flags):
-            labels.add(flag)
+    labels.tags = list(filter(flags.get, flags))
+    if flags and not instances and not labels.tags and needs_a_tick(flags):
+        raise LabelError("has no flag ticked, so its image is not labelled yet.", "image without label")
 
 
 def _corners(shape: dict[str, Any]) -> list[float]:

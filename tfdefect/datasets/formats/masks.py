@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfdefect.core.defects import union
 from tfdefect.datasets import names
-from tfdefect.datasets.labels.legend import Legend, without_specks
+from tfdefect.datasets.labels.legend import Legend, without_backdrop, without_specks
 from tfdefect.datasets.labels.mask_values import WHITE, MaskFile, read_mask
 from tfdefect.datasets.labels.shapes import Labels, regions
 from tfdefect.datasets.layout.class_lists import read_class_list
@@ -33,12 +33,13 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
     photo_folders, mask_folders = FolderClasses(tree, tree.photos), FolderClasses(tree, files)
     owners = _pair(matcher, files, photo_folders)
     contents = dict(zip(owners, in_threads(load, list(owners), "Reading masks"), strict=True))
-    masks = without_specks({file: mask for file, mask in contents.items() if mask is not None}, tree.options, log)
+    masks, lines = {file: mask for file, mask in contents.items() if mask is not None}, read_class_list(tree, log)
+    masks = without_specks(without_backdrop(masks, lines, tree.options, log), tree.options, log)
     classes = {
         file: suffix or photo_folders.class_of(photo) or mask_folders.class_of(file)
         for file, (photo, suffix) in owners.items()
     }
-    legend = Legend(masks, read_class_list(tree, log), len(set(classes.values()) - {None}), tree.options, log)
+    legend = Legend(masks, lines, len(set(classes.values()) - {None}), tree.options, log)
     by_photo = defaultdict(list)
     for file, (photo, _) in owners.items():
         by_photo[photo].append(file)
@@ -47,11 +48,9 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
             log.blame[photo] = lost[0]
             continue
         yield Entry(photo, own[0], partial(_draw, [(masks[file], classes[file]) for file in own], legend), masks=True)
-        if not any(masks[file].layers for file in own):
-            if any(masks[file].faint for file in own):
-                log.warn("empty mask", own[0], "has no mark brighter than 127, so its image counts as clean.")
-            elif photo_folders.class_of(photo) and photo_folders.clean and not photo_folders.is_clean(photo):
-                log.warn("empty mask", own[0], "is empty, so its image counts as clean in spite of its folder.")
+        among_defects = photo_folders.class_of(photo) and photo_folders.clean and not photo_folders.is_clean(photo)
+        if among_defects and not any(masks[file].layers for file in own):
+            log.warn("empty mask", own[0], "is empty, so its image counts as clean in spite of its folder.")
     yield from _listed_as_clean(matcher, {file.parent for file in files}, set(by_photo))
 
 

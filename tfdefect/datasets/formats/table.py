@@ -1,5 +1,6 @@
 """A CSV file with a row for each image, or for each of its classes, boxes or masks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -39,9 +40,12 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
     matcher = Matcher(tree, log)
     rows: dict[Path, list[Row]] = defaultdict(list)
     homes: dict[Path, tuple[Path, Split | None]] = {}
+    in_shares = set()
     for file in files:
         with log.guard(file):
             table = read_table(file, tree.options)
+            if _has_shares(table.rows):
+                in_shares.add(file)
             if table.unused:
                 log.notes.append(f"Columns of {file.name} that are not used: {', '.join(table.unused)}.")
             for row in table.rows:
@@ -59,7 +63,14 @@ def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
                         text = f"has an empty label on line {row.line} of {file}. If it is clean, say so there."
                         log.block("image without label", photo, text)
     for photo, own in rows.items():
-        yield Entry(photo, homes[photo][0], partial(_draw, own), homes[photo][1], masks="runs" in own[0].cells)
+        file, split = homes[photo]
+        yield Entry(photo, file, partial(_draw, own, file in in_shares), split, masks="runs" in own[0].cells)
+
+
+def _has_shares(rows: list[Row]) -> bool:
+    """Whether boxes are given in shares of the image, as in Open Images' and AutoML's tables."""
+    edges = [row.cells[edge] for row in rows for edge in EDGES if row.cells.get(edge)]
+    return bool(edges) and all(re.fullmatch(r"-?0?[.,]\d+|0|1([.,]0\d*)?|[\d.]+[eE]-\d+", edge) for edge in edges)
 
 
 def _split(row: Row) -> Split | None:
@@ -69,7 +80,8 @@ def _split(row: Row) -> Split | None:
     return names.named_split(written)
 
 
-def _draw(rows: list[Row], labels: Labels) -> None:
+def _draw(rows: list[Row], in_shares: bool, labels: Labels) -> None:
+    units = (labels.width, labels.height) * 2 if in_shares else (1,) * 4
     layers = defaultdict(list)
     for row in rows:
         is_box = any(row.cells.get(edge) for edge in EDGES)
@@ -77,7 +89,8 @@ def _draw(rows: list[Row], labels: Labels) -> None:
             if "runs" in row.cells:
                 layers[label].append(Mask.of(run_lengths.started(row.cells["runs"], labels.height, labels.width)))
             elif is_box:
-                labels.add_box(label, [row.cells[edge].replace(",", ".") for edge in EDGES])
+                edges = [float(row.cells[edge].replace(",", ".")) for edge in EDGES]
+                labels.add_box(label, [edge * unit for edge, unit in zip(edges, units, strict=True)])
             elif all(defect.label != label for defect in labels.defects):
                 labels.add(label)
     for label, masks in layers.items():

@@ -26,6 +26,8 @@ def _draw(file: Path, labels: Labels) -> None:
     labels.upright |= root.findtext("owner/name") == "Label Studio"
     width, height = ((root.findtext(f"size/{side}") or "").strip() for side in ("width", "height"))
     labels.expect_size(width, height)
+    if root.find(".//object") is None and root.find(".//bndbox") is not None:
+        raise LabelError("has a <bndbox> outside any <object>.")
     for number, element in enumerate(root.iter("object"), 1):
         box = element.find("bndbox")
         corners = [None if box is None else box.findtext(edge) for edge in ("xmin", "ymin", "xmax", "ymax")]

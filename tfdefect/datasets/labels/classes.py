@@ -95,7 +95,7 @@ def _settle_kind(samples: list[Sample], from_masks: bool, log: Log) -> tuple[lis
         else:
             placed.append(sample)
     outlined = any(defect.mask and not isinstance(defect, TurnedBox) for defect in defects)
-    if outlined and (boxes := sum(defect.mask is None for defect in defects)):
+    if outlined and (boxes := sum(defect.mask is None and defect.box is not None for defect in defects)):
         log.notes.append(
             f"{boxes} of the {len(defects)} defects have a box and no outline; the whole box is their mask."
         )

@@ -1,6 +1,7 @@
 """What each value of a mask means, which only the whole set can tell: 255 is a defect in one, ignored in another."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,32 @@ LARGEST_SPECK = 8
 """Pixels. In black-and-white masks, so little of another value is a slip of the brush, and no class."""
 _BACKGROUND = DataOptions(clean_class=["bg", "none", "unlabeled", "void"])
 _WHITES = (WHITE, "#ffffff")
+
+
+def without_backdrop(
+    masks: dict[Path, MaskFile], lines: list[str], options: DataOptions, log: Log
+) -> dict[Path, MaskFile]:
+    """Masks with no black at all, as Matplotlib and 1-based tools save them: what fills most is the background."""
+    if options.mask_background or any(
+        sum(layer.area for layer in mask.layers.values()) < mask.width * mask.height for mask in masks.values()
+    ):
+        return masks
+    filling = Counter(
+        value
+        for mask in masks.values()
+        for value, layer in mask.layers.items()
+        if layer.area > 0.6 * mask.width * mask.height and value not in (*_WHITES, *_value_names(lines))
+    )
+    for value, count in filling.items():
+        # It must surround the marks: masks of one value each may give their whole image a class.
+        marked = [mask for mask in masks.values() if len(mask.layers) > 1]
+        if count > 0.8 * len(masks) and marked and all(value in mask.layers for mask in marked):
+            log.notes.append(f"The masks have no black, so {value}, which fills most of them, is the background.")
+            return {
+                file: replace(mask, layers={key: layer for key, layer in mask.layers.items() if key != value})
+                for file, mask in masks.items()
+            }
+    return masks
 
 
 def without_specks(masks: dict[Path, MaskFile], options: DataOptions, log: Log) -> dict[Path, MaskFile]:

@@ -26,8 +26,6 @@ class MaskFile:
     indexed: bool = False
     """Whether the file itself shows that its values are class numbers."""
     paletted: bool = False
-    faint: bool = False
-    """Whether it has marks, but none bright enough to count."""
 
 
 def read_mask(path: Path, on_white: bool = False) -> MaskFile:
@@ -53,8 +51,8 @@ def read_mask(path: Path, on_white: bool = False) -> MaskFile:
     if stored.lossy or _is_soft(grey):
         if _has_middle_plateau(grey) or (stored.lossy and grey.max() <= 127):
             raise LabelError(_BLENDED)
-        cut = Mask.of(grey > 127)
-        return MaskFile(width, height, {WHITE: cut} if cut.area else {}, faint=not cut.area)
+        peak = int(grey.max())  # smoothing or shrinking leaves a thin scratch far short of white
+        return MaskFile(width, height, {WHITE: Mask.of(grey > (127 if peak > 127 else peak // 2))})
     layers = _layers(grey)
     others = [int(value) for value in layers if value != WHITE]
     return MaskFile(width, height, layers, indexed=bool(others) and max(others) <= LARGEST_INDEX)

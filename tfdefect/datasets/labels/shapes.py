@@ -39,6 +39,8 @@ class Labels:
     upright: bool = False
     """Whether shapes are known to lie on the turned image, even where their file states the stored size."""
     defects: list[Defect] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    """Classes of the whole image, which count if no shape marks a defect."""
     ignore: Mask | None = None
     warnings: list[tuple[str, str]] = field(default_factory=list)
     left_out: str = ""

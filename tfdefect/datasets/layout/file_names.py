@@ -24,6 +24,11 @@ def classes_in_names(photos: list[Path], options: DataOptions) -> tuple[dict[Pat
     for place in _PLACES:
         found = {photo: own[place] for photo, own in phrases.items() if -len(own) <= place < len(own)}
         if clean := names.clean_names(set(found.values()), options):
+            # `OK_0012_NG` was judged again, unless every name has that word.
+            shared = set.intersection(*map(set, phrases.values()))
+            for photo in [photo for photo in found if found[photo] in clean]:
+                later = (text for text in phrases[photo] if text not in shared and names.means_defective(text))
+                found[photo] = next(later, found[photo])
             return found, clean
     return {}, set()
 

@@ -17,18 +17,28 @@ class FolderClasses:
         for chain in chains:
             for depth, name in enumerate(chain):
                 children[chain[:depth]].add(name)
+        self.everywhere = set.intersection(*map(set, chains - {()} or {()})) if chains else set()
         self.clean: set[tuple[str, ...]] = set()
         for parent, rivals in children.items():
             clean = names.clean_names(rivals, tree.options)
             names.check_clean_names(clean, tree.options)
+            above = [name for name in parent if name not in self.everywhere and names.hints_at_defects(name)]
+            if above and not any(map(names.means_defective, rivals)):  # `crack/normal` beside `crack/severe`
+                names.check_among_defects(clean, above[-1], tree.options)
             self.clean |= {(*parent, name) for name in clean}
+        # A folder called `clean` that holds the whole set, and in it `good`, is no class.
+        self.clean -= {
+            chain[:depth]
+            for chain in self.clean
+            for depth in range(1, len(chain))
+            if chain[depth - 1] in self.everywhere and not names.has_two_meanings(chain[-1])
+        }
         self.clean_depths = {len(chain) - 1 for chain in self.clean}
         # Names that differ only in a number (kos01, kos02, 2024-05-01) are parts or batches sooner than classes.
         series = defaultdict(set)
         for name in set().union(*children.values()):
             series[re.sub(r"\d+", "", name)].add(name)
         self.numbered = {name for group in series.values() if len(group) > 1 for name in group}
-        self.everywhere = set.intersection(*map(set, chains - {()} or {()})) if chains else set()
         # File names speak only where the folders are silent.
         silent = not self.clean and not tree.options.class_from_name
         silent = silent and all(self._is_silent(name) for chain in chains for name in chain)
@@ -46,7 +56,14 @@ class FolderClasses:
         chain = self.tree.place(file).folders
         if self.in_names:
             return self.in_names.get(file) in self.clean_in_names
-        return any(chain[:depth] in self.clean for depth in range(1, len(chain) + 1))
+        within = any(chain[:depth] in self.clean for depth in range(1, len(chain) + 1))
+        return within and not self.defect_among_clean(file)
+
+    def defect_among_clean(self, file: Path) -> str | None:
+        """The folder that speaks of a defect, if the file lies in one such as `good/scratched`."""
+        chain = self.tree.place(file).folders
+        depth = max((depth for depth in range(1, len(chain) + 1) if chain[:depth] in self.clean), default=len(chain))
+        return next((name for name in chain[depth:] if names.is_defect(name, self.tree.options)), None)
 
     def class_of(self, file: Path, loosely: bool = False) -> str | None:
         """The folder beside the clean one if that names a kind of defect, else the deepest that does.
@@ -55,6 +72,8 @@ class FolderClasses:
         """
         if loosely and self.in_names:
             return self.in_names.get(file)
+        if (inner := self.defect_among_clean(file)) and (loosely or not names.means_defective(inner)):
+            return inner
         chain = self.tree.place(file).folders
         telling = [name for name in chain if name not in self.everywhere and not names.means_defective(name)]
         named = [name for name in telling if name not in self.numbered]
