@@ -18,7 +18,7 @@ from ai_edge_litert.interpreter import Interpreter
 from click.testing import CliRunner
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tfdefect_cli.main import main
-from tiny import CLASSIFIER
+from tiny import CLASSIFIER, UNSCREENED
 
 import tfdefect
 from tfdefect.artifacts import model_files
@@ -28,10 +28,12 @@ from tfdefect.core.images import read_image
 from tfdefect.export import proving, sensitivity
 from tfdefect.export.conversion import convert
 from tfdefect.export.quantising import Quantiser
+from tfdefect.export.source import open_source
 from tfdefect.models.backend import load_model
+from tfdefect.synthetic import write_dataset
 
 pytestmark = pytest.mark.slow
-PLAIN = CLASSIFIER | {"screen.encoder": "off"}
+PLAIN = CLASSIFIER | UNSCREENED
 EXAMPLE = Path(__file__).parents[2] / "examples" / "litert_only.py"
 
 
@@ -143,6 +145,29 @@ def test_the_images_may_lie_in_several_folders(run, int8, parts, tmp_path):
         shutil.copytree(parts["classes"] / split, tmp_path / name) for split, name in (("train", "a"), ("val", "b"))
     ]
     assert tfdefect.export_tflite(run, tmp_path, "float16", data=folders).images == int8.images
+
+
+@pytest.mark.parametrize("kinds", [["good"], ["scratch", "stain"]])
+def test_a_run_tuned_on_one_kind_of_part_is_exported_with_its_parents_images(run, tmp_path, kinds):
+    made = write_dataset(tmp_path / "made", 16, (64, 64), seed=1, kinds=["classes"], defects=["scratch", "stain"])
+    for kind in kinds:
+        shutil.copytree(made["classes"] / "train" / kind, tmp_path / "more" / kind)
+    tuned = tfdefect.train(tmp_path / "more", parent=run, epochs=1, out=tmp_path / "tuned").run
+    seen, source = RunFolder(tuned).spec().seen, open_source(tuned, None, None, needs_images=True)
+    assert sorted(each.digest for each in source.training) == seen.trained
+    assert set(RunFolder(run).spec().seen.trained) < set(seen.trained)
+    assert tfdefect.export_tflite(tuned, tmp_path, max_loss=100).images == len(seen.tuned)
+
+
+def test_only_int8_needs_training_images_with_defects(run, parts, tmp_path):
+    good = tmp_path / "good parts"
+    for split in "train", "val":
+        shutil.copytree(parts["classes"] / split / "good", good / split / "good")
+    with pytest.raises(tfdefect.TfdefectError, match="lacks the training images"):
+        tfdefect.export_tflite(run, tmp_path, data=good)
+    exported = tfdefect.export_tflite(run, tmp_path, "float32", data=good)
+    assert exported.images == len(list((good / "val" / "good").iterdir()))
+    assert exported.figures["export"].escapes is None
 
 
 def test_moved_images_are_needed_only_for_int8(run, parts, tmp_path):

@@ -1,6 +1,5 @@
 """What every export starts from: a finished run, its rules and its images. Needs no TensorFlow."""
 
-import dataclasses
 import logging
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +20,7 @@ from tfdefect.inspection import Rules, read_rules
 from tfdefect.models.backend import load_model
 from tfdefect.models.recipe import stored_recipe
 from tfdefect.tasks import TASKS
+from tfdefect.training.planning.inheritance import earlier_samples
 
 if TYPE_CHECKING:
     from tfdefect.models.model import Model
@@ -64,18 +64,26 @@ def open_source(run: Path | str, data: Data | None, rules: Rules | Path | str | 
         rules = rules if isinstance(rules, Rules) else read_rules(rules)
         rules.check(spec)
         spec = msgspec.structs.replace(spec, rules=rules.stored())
-    source, paths = Source(folder, spec, []), data_paths(data or folder.origin().data)
+    origin = folder.origin()
+    paths = data_paths(data or origin.data)
     if not data and (gone := [path for path in paths if not path.exists()]):
         moved = f"The run's images are no longer at {gone[0]}; give the place of each of its folders with --data."
         if needs_images:
             raise TfdefectError(f"{moved} This precision needs them.")
         logger.warning("%s Without them the export is not scored.", moved)
-        return source
-    source = dataclasses.replace(source, samples=load_dataset(paths, recipe.data, recipe.seed).samples)
-    place = ", ".join(map(str, paths))
+        return Source(folder, spec, [])
+    samples = load_dataset(paths, recipe.data, recipe.seed).samples
+    if origin.parent:
+        wanted = {*spec.seen.trained, *spec.seen.tuned} - {sample.digest for sample in samples}
+        earlier = reversed(earlier_samples(RunFolder(origin.parent)))  # so that the newest labels win
+        samples = [*samples, *{each.digest: each for each in earlier if each.digest in wanted}.values()]
+    source, place = Source(folder, spec, samples), ", ".join(map(str, paths))
+    if not source.validation:
+        raise TfdefectError(f"{place} lacks validation images.")
     known = [sample for sample in source.training if sample.defects and set(sample.labels) <= set(spec.classes)]
-    if not (source.validation and source.training):
-        raise TfdefectError(f"{place} lacks validation images or training images.")
-    if TASKS[spec.task].names_classes and not known:
-        raise TfdefectError(f"{place} lacks training images with this model's defects.")
+    if needs_images and not (known if TASKS[spec.task].names_classes else source.training):
+        raise TfdefectError(
+            f"{place} lacks the training images from which int8 takes its ranges, with the model's defects if it has "
+            "any. Give each folder that the run learnt from with --data."
+        )
     return source
