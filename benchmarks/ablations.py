@@ -1,5 +1,7 @@
 """Each paper's idea on and off, at the `edge` size: two runs side by side, on one core each (Linux).
 
+The screen is off, so that the scores are the papers' networks' own.
+
 usage: ablations.py DATA_FOLDER WORK [MINUTES [PAPER...]]
 DATA_FOLDER holds neu-det, aitex, magnetic-tile and aluminium.
 """
@@ -14,7 +16,7 @@ from measuring import require, scores
 PLAIN_RESNET = "--set network.rbn=false --set network.multi_scale=false"
 PLAIN_UNET = "--set network.msca=false --set network.side_outputs=false --set loss.beta=0 --set loss.gamma=0"
 FULL_NECK = (
-    "--set network.stem_kernel=7 --set network.fine_kernel=3 --set network.neck_width=24 "
+    "--model mask-rcnn --set network.stem_kernel=7 --set network.fine_kernel=3 --set network.neck_width=24 "
     "--set input.height=352 --set input.width=448 --set train.crop=256 --set train.batch=4"
 )
 PAPERS = {
@@ -35,7 +37,7 @@ if __name__ == "__main__":
     for paper in sys.argv[4:] or PAPERS:
         name, *options = PAPERS[paper]
         runs = {side: work / f"{paper}-{side}" for side in ("on", "off")}
-        train = ["tfdefect", "train", folder / name, "--minutes", minutes]
+        train = ["tfdefect", "train", folder / name, "--minutes", minutes, "--set", "screen.encoder=off"]
         processes = [
             subprocess.Popen(
                 ["taskset", "-c", str(core), *train, "--out", run, *more.split()], stdout=subprocess.DEVNULL
