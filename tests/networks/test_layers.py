@@ -129,6 +129,24 @@ def test_roi_align_reads_each_images_own_level():
     assert found.reshape(2, -1) == close(np.floor(4 + np.log2(sides / 640)).clip(2, 5) + np.array([[0], [10]]))
 
 
+@pytest.mark.parametrize(
+    ("layer", "attribute"),
+    [
+        (layers.BatchNorm(gamma=0.3), "initial_gamma"),
+        (layers.RepresentativeBatchNorm(), "momentum"),
+        (layers.Normalise(90.0, 20.0, "exposure", True), "method"),
+        (layers.Upsample(4, "shuffle"), "factor"),
+        (layers.GridPool(3), "cells"),
+        (layers.RoIAlign(7, (4, 8), 2), "strides"),
+        (layers.MultiScaleConv(4, (3, 5)), "sizes"),
+        (Border(3), "width"),
+    ],
+)
+def test_a_layer_is_rebuilt_from_its_config(layer, attribute):
+    rebuilt = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(layer))
+    assert getattr(rebuilt, attribute) == getattr(layer, attribute)
+
+
 def test_median_filter_matches_scipy():
     x = RNG.integers(0, 9, (2, 9, 7, 2)).astype("f")
     assert (median_filter(x).numpy() == ndimage.median_filter(x, (1, 3, 3, 1), mode="reflect")).all()

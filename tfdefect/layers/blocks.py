@@ -42,8 +42,8 @@ def predictor(x: KerasTensor, filters: int, *, name: str, bias: Any = 0.0, devia
     return layers.Conv2D(filters, 1, kernel_initializer=kernel, bias_initializer=start, name=name)(x)
 
 
-def residual(x: KerasTensor, size: int = 3, *, name: str) -> KerasTensor:
+def residual(x: KerasTensor, *, name: str) -> KerasTensor:
     """Two convolutions with a shortcut around them."""
-    y = conv_norm(x, x.shape[-1], size, name=f"{name}_a")
-    y = conv_norm(y, x.shape[-1], size, name=f"{name}_b", activation=None, gamma=0.3)
+    y = conv_norm(x, x.shape[-1], name=f"{name}_a")
+    y = conv_norm(y, x.shape[-1], name=f"{name}_b", activation=None, gamma=0.3)
     return activate(layers.Add()([x, y]), "relu")

@@ -47,9 +47,6 @@ class BatchNorm(keras.layers.Layer):
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"momentum": self.momentum, "epsilon": self.epsilon, "gamma": self.initial_gamma}
-
 
 @keras.saving.register_keras_serializable("tfdefect")
 class RepresentativeBatchNorm(BatchNorm):

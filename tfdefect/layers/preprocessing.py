@@ -40,10 +40,6 @@ class Normalise(keras.layers.Layer):
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"mean": self.mean, "deviation": self.deviation, "method": self.method, "median": self.median}
-        return super().get_config() | own
-
 
 def median_filter(x: tf.Tensor) -> tf.Tensor:
     """The 3×3 median of [N, H, W, C] from minima and maxima alone, which TFLite has built in."""

@@ -28,9 +28,6 @@ class Upsample(keras.layers.Layer):
         height, width = (side and side * self.factor for side in shape[1:3])
         return shape[0], height, width, shape[3] // (self.factor**2 if self.method == "shuffle" else 1)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"factor": self.factor, "method": self.method}
-
 
 @keras.saving.register_keras_serializable("tfdefect")
 class Border(keras.layers.Layer):
@@ -51,9 +48,6 @@ class Border(keras.layers.Layer):
         height, width = (side and side + 2 * self.width for side in shape[1:3])
         return shape[0], height, width, shape[3]
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width}
-
 
 @keras.saving.register_keras_serializable("tfdefect")
 class GridPool(keras.layers.Layer):
@@ -73,6 +67,3 @@ class GridPool(keras.layers.Layer):
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape[0], self.cells**2 * shape[-1]
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"cells": self.cells}

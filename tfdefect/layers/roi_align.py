@@ -37,10 +37,6 @@ class RoIAlign(keras.layers.Layer):
     def compute_output_shape(self, shapes: list[tuple]) -> tuple:
         return None, self.size, self.size, shapes[0][-1]
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"size": self.size, "strides": self.strides, "samples": self.samples, "canonical": self.canonical}
-        return super().get_config() | own
-
 
 def sample_boxes(
     maps: Sequence[tf.Tensor], strides: Sequence[int], boxes: tf.Tensor, level: tf.Tensor, size: int

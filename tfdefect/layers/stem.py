@@ -59,6 +59,3 @@ class MultiScaleConv(keras.layers.Layer):
     def compute_output_shape(self, shape: tuple) -> tuple:
         height, width = (side and -(-side // self.strides) for side in shape[1:3])
         return shape[0], height, width, self.filters * len(self.sizes)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"filters": self.filters, "sizes": self.sizes, "strides": self.strides}
