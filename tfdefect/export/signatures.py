@@ -29,9 +29,8 @@ def write_saved_model(model: Model, spec: Spec, folder: Path) -> None:
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def pixels(files: tf.Tensor) -> tf.Tensor:
-        return tf.cast(
-            tf.map_fn(lambda x: decode(x, size), files, fn_output_signature=tf.TensorSpec(shape)), pixel_type
-        )
+        decoded = tf.map_fn(lambda x: decode(x, size), files, fn_output_signature=tf.TensorSpec(shape))
+        return tf.cast(decoded, pixel_type)
 
     def from_bytes(stage: Stage) -> Callable:
         signature = [tf.TensorSpec([None], tf.string, "image_bytes")]

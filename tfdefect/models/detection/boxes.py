@@ -108,8 +108,4 @@ def detections(boxes: tf.Tensor, scores: tf.Tensor, count: int, overlap: float, 
         boxes += tf.pad(_vote(tf.gather(apart, kept[:voted]), apart, best), [[0, count - voted], [0, 0]])
     # NMS drops a NaN score as if it were low, and the image would pass; this carries it to the host instead.
     poison = tf.reduce_sum(scores) * 1e-30
-    return {
-        "boxes": boxes,
-        "scores": (tf.gather(best, kept) + poison) * real,
-        "classes": tf.gather(labels, kept),
-    }
+    return {"boxes": boxes, "scores": (tf.gather(best, kept) + poison) * real, "classes": tf.gather(labels, kept)}

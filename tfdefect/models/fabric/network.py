@@ -43,9 +43,8 @@ def cs_model(channels: int, classes: int, settings: CsNetwork) -> keras.Model:
         features.append(x)
 
     def side(x: KerasTensor, stage: int) -> KerasTensor:
-        return predictor(
-            x, 1 + classes, name=f"side{stage}", deviation=0.01, bias=0.0 if stage else [4.0] + [0.0] * classes
-        )
+        bias = 0.0 if stage else [4.0] + [0.0] * classes
+        return predictor(x, 1 + classes, name=f"side{stage}", deviation=0.01, bias=bias)
 
     total = side(x, len(widths) - 1)
     for stage in reversed(range(len(widths) - 1)):

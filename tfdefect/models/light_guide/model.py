@@ -1,6 +1,6 @@
 """Mask R-CNN's two stages: anchor and RoI sampling, the five losses, and inference. All shapes are static."""
 
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import keras
@@ -110,10 +110,8 @@ class MaskRcnn(GradientModel):
     def _mask_targets(self, rois: tf.Tensor, true_boxes: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
         """Each RoI's view of its mask, which spans its box in `true_boxes` and has a border of zeros."""
         side = masks.shape[-1]
-        origin, size = (
-            tf.tile(true_boxes[..., :2], [1, 1, 2]),
-            tf.tile(geometry.centre_and_size(true_boxes)[1], [1, 1, 2]),
-        )
+        origin = tf.tile(true_boxes[..., :2], [1, 1, 2])
+        size = tf.tile(geometry.centre_and_size(true_boxes)[1], [1, 1, 2])
         windows = tf.reshape((rois - origin) / size * (side - 2) + 1, [-1, 1, 4])
         level = tf.zeros(windows.shape[:2], tf.int32)
         sampled = sample_boxes([tf.reshape(masks, [-1, side, side, 1])], [1], windows, level, self.mask_size)
@@ -152,10 +150,7 @@ class MaskRcnn(GradientModel):
         with float_scope():
             proposals, real = self._propose(objects, deltas, shape)
         raw = self._head("box_head", maps["pyramid"], proposals)
-
-        def finish(boxes: tf.Tensor, scores: tf.Tensor) -> Tensors:
-            return geometry.detections(boxes, scores, settings.detections, settings.nms)
-
+        finish = partial(geometry.detections, count=settings.detections, overlap=settings.nms)
         with float_scope():
             boxes = geometry.clip(geometry.decode(raw["deltas"] * DELTA_UNITS, proposals), shape)
             scores = tf.nn.softmax(raw["logits"])[..., 1:] * real[..., None]

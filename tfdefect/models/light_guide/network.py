@@ -23,10 +23,10 @@ def _neck(features: list[KerasTensor], settings: RcnnNetwork) -> tuple[list[Kera
     def conv(x: KerasTensor, name: str, strides: int = 1, fine: bool = False) -> KerasTensor:
         return conv_norm(x, width, settings.fine_kernel if fine else 3, strides, name=name)
 
-    def top_down(maps: list[KerasTensor], method: str = "nearest") -> list[KerasTensor]:
+    def top_down(maps: list[KerasTensor]) -> list[KerasTensor]:
         merged = [maps[-1]]
         for finer in maps[-2::-1]:
-            merged.insert(0, finer + Upsample(2, method)(merged[0]))
+            merged.insert(0, finer + Upsample(2, "nearest")(merged[0]))
         return merged
 
     m = top_down(
@@ -75,18 +75,15 @@ def _box_head(classes: int, settings: RcnnNetwork) -> keras.Model:
 def _mask_head(classes: int, settings: RcnnNetwork) -> keras.Model:
     width, size, samples = settings.neck_width, settings.mask_size, settings.roi_samples
 
-    def conv(x: KerasTensor, name: str, strides: int = 1) -> KerasTensor:
-        return conv_norm(x, width, 3, strides, name=name)
-
     def mirror(x: KerasTensor, skip: KerasTensor, name: str) -> KerasTensor:
         if settings.se_skips:
             x = layers.Concatenate()([x, squeeze_excite(skip, min(16, width // 4), name=f"{name}_se")])
         return conv_norm(x, width, 2, 2, name=name, transposed=True)
 
     inputs = [keras.Input((None, None, width)), keras.Input((None, 4))]
-    half = conv(RoIAlign(size // 2, STRIDES[:1], samples)(inputs), "mask_half")
-    quarter = conv(half, "mask_quarter", 2)
-    x = mirror(mirror(conv(quarter, "mask_middle"), quarter, "mask_up_half"), half, "mask_up_full")
+    half = conv_norm(RoIAlign(size // 2, STRIDES[:1], samples)(inputs), width, name="mask_half")
+    quarter = conv_norm(half, width, 3, 2, name="mask_quarter")
+    x = mirror(mirror(conv_norm(quarter, width, name="mask_middle"), quarter, "mask_up_half"), half, "mask_up_full")
     return keras.Model(inputs, predictor(x, classes, name="mask_logits"), name="mask_head")
 
 

@@ -46,7 +46,6 @@ class RingRecipe(Recipe, kw_only=True):
     def fit_to(self, samples: Sequence[Sample], size: Input, classes: list[str]) -> None:
         sizes = box_sizes(samples, size)
         finest = int(np.clip(2 ** np.floor(np.log2(np.quantile(np.sqrt(sizes.prod(1)), 0.1) / 3)), 4, 16))
-        self.network.strides = (
-            sorted(self.network.strides) or [stride for stride in get_args(Stride) if stride >= finest][:2]
-        )
+        fitting = [stride for stride in get_args(Stride) if stride >= finest][:2]
+        self.network.strides = sorted(self.network.strides) or fitting
         self.boxes.choose(samples, sizes, ANCHORS_PER_HEAD * len(self.network.strides), self.seed)

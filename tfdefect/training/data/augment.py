@@ -77,17 +77,13 @@ def warp_image(pixels: np.ndarray, matrix: np.ndarray, shape: tuple[int, int], m
 
 def warp_mask(mask: Mask, matrix: np.ndarray, shape: tuple[int, int]) -> Mask | None:
     corners = _corners(mask.box, matrix)
-    low, high = (
-        np.floor(corners.min(0)).clip(0).astype(int),
-        np.minimum(np.ceil(corners.max(0)), shape[::-1]).astype(int),
-    )
+    low = np.floor(corners.min(0)).clip(0).astype(int)
+    high = np.minimum(np.ceil(corners.max(0)), shape[::-1]).astype(int)
     if (high <= low).any():
         return None
     cover: np.ndarray = np.pad(mask.pixels, 2).astype(np.float32)
-    if (step := round(1 / np.linalg.norm(matrix[:, :2], axis=0).min())) > 1:
-        cover = cv2.blur(
-            cover, (step | 1, step | 1), borderType=cv2.BORDER_CONSTANT
-        )  # or thin lines fall between samples
+    if (step := round(1 / np.linalg.norm(matrix[:, :2], axis=0).min())) > 1:  # or thin lines fall between samples
+        cover = cv2.blur(cover, (step | 1, step | 1), borderType=cv2.BORDER_CONSTANT)
     moved = np.column_stack([matrix[:, :2], matrix[:, 2] - low])
     cover = warp(cover, moved, (high[1] - low[1], high[0] - low[0]), (mask.x - 2, mask.y - 2))
     peak = cover.max()
@@ -145,9 +141,7 @@ def paste(view: Example, donor: Example) -> Example:
         rim = wider > inside
         if rim.any():
             gain = (pixels[rim].mean(0) + 1) / (donor.pixels[rim].mean(0) + 1)
-            if (
-                gain.min() > 0.5 and gain.max() < 2
-            ):  # else the two surfaces are too unlike for the defect to be believable
+            if gain.min() > 0.5 and gain.max() < 2:  # else the surfaces are too unlike for the defect to be believable
                 pixels += cv2.blur(wider, (5, 5))[..., None] * (donor.pixels * gain - pixels)
                 defects.append(defect)
     return Example(pixels, defects, view.ignore)

@@ -8,13 +8,14 @@ import tensorflow as tf
 from tfdefect.core.files import atomic
 
 POSITION = ("step", "epoch", "seconds", "step_seconds", "wait_seconds")
+Row = dict[str, float]
 
 
 class History:
-    def __init__(self, folder: Path, rows: list[dict[str, float]]) -> None:
+    def __init__(self, folder: Path, rows: list[Row]) -> None:
         self.folder, self.rows = folder, rows
 
-    def add(self, row: dict[str, float]) -> None:
+    def add(self, row: Row) -> None:
         if not hasattr(self, "board"):
             self.board = tf.summary.create_file_writer(str(self.folder / "logs"))
         self.rows.append(row)

@@ -21,9 +21,8 @@ def start_weights(model: GradientModel, views: Sampler, parent: str) -> None:
     recipe, network = model.recipe, model.network
     if parent:
         folder = RunFolder(parent)
-        inherit_weights(
-            network, folder.weights(), len(folder.spec().classes), len(model.spec.classes), model.pixel_major
-        )
+        known = len(folder.spec().classes)
+        inherit_weights(network, folder.weights(), known, len(model.spec.classes), model.pixel_major)
     elif recipe.is_pretrained:
         source = load_file(find_weights(recipe.pretrained))
         if can_narrow(network, source):

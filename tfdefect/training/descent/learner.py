@@ -24,10 +24,10 @@ class Learner:
         self.strategy = hardware.strategy()
         self.waited = 0.0
         """The seconds for which the last step waited for its batch."""
-        self.policy, xla = hardware.arithmetic(recipe)
+        policy, xla = hardware.arithmetic(recipe)
         pretrained, previous = recipe.is_pretrained, keras.config.dtype_policy()
         keras.utils.set_random_seed(recipe.seed)
-        keras.config.set_dtype_policy(self.policy)
+        keras.config.set_dtype_policy(policy)
         try:
             with self.strategy.scope():
                 self.model = cast(GradientModel, build_model(recipe, spec))

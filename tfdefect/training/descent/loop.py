@@ -23,9 +23,9 @@ from tfdefect.models.backend import KerasBackend
 from tfdefect.models.registry import build_model
 from tfdefect.models.weights import get_weights, set_weights
 from tfdefect.training.data.sampling import Sampler
-from tfdefect.training.descent.history import History
+from tfdefect.training.descent.history import History, Row
 from tfdefect.training.descent.learner import Learner
-from tfdefect.training.descent.schedule import ClockSchedule, StepSchedule
+from tfdefect.training.descent.schedule import Schedule
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Position(msgspec.Struct):
     step_seconds: float = 0.0
     wait_seconds: float = 0.0
     best_score: float = -1.0
-    rows: list[dict[str, float]] = []
+    rows: list[Row] = []
 
 
 class Loop:
@@ -59,16 +59,13 @@ class Loop:
             self.best = {name.removeprefix("best/"): value for name, value in state.items() if name.startswith("best/")}
             logger.info("Resuming at step %d, %.0f%% done.", self.position.step, 100 * self.position.progress)
 
-    def run(self, schedule: StepSchedule | ClockSchedule, validation: Sequence[Sample]) -> None:
+    def run(self, schedule: Schedule, validation: Sequence[Sample]) -> None:
         """Train to the end, and leave the best weights in `self.backend`."""
         at, sums, count, note = self.position, Counter[str](), 0, ""
         first = at.step
         history = History(self.folder.path, at.rows) if self.writes else None
-        batches, saved, origin = (
-            self.learner.batches(self.views, at.step),
-            time.monotonic(),
-            time.monotonic() - at.seconds,
-        )
+        batches, saved = self.learner.batches(self.views, at.step), time.monotonic()
+        origin = saved - at.seconds
         with progress_bar("Training", 1.0) as show, _deferred_interrupt() as interrupted:
             while at.progress < 1:
                 # Rounding to float32 must not end the run a step early on one machine.
@@ -98,13 +95,7 @@ class Loop:
             history.plot()
             set_weights(self.backend.model.network, self.best)
 
-    def _validate(
-        self,
-        samples: Sequence[Sample],
-        schedule: StepSchedule | ClockSchedule,
-        history: History,
-        losses: dict[str, float],
-    ) -> str:
+    def _validate(self, samples: Sequence[Sample], schedule: Schedule, history: History, losses: Row) -> str:
         at, spec, weights = self.position, self.views.spec, get_weights(self.learner.model.network)
         set_weights(self.backend.model.network, weights)
         self.backend.warm_up()

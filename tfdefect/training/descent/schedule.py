@@ -55,3 +55,6 @@ class ClockSchedule:
         self.next_validation = progress + max(1 / MOST_VALIDATIONS, seconds / VALIDATION_SHARE / whole)
         if self.next_validation > 0.96:  # the one at the end is about to come
             self.next_validation = 2.0
+
+
+Schedule = StepSchedule | ClockSchedule
