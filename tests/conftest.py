@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from tfdefect.synthetic import write_dataset
 
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-weights")}
 load_tensorflow(training=True)
+# Tracing makes objects by the million, and each full collection would walk all of TensorFlow's as well.
+gc.freeze()
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

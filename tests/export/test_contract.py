@@ -9,11 +9,12 @@ import urllib.request
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from tiny import data_for
+from tiny import SHALLOW, UNSCREENED, data_for
 
 import tfdefect
 from tfdefect.core.images import find_images, read_image
 from tfdefect.export import comparison, proving, source
+from tfdefect.layers.precision import scope_of
 from tfdefect.models.registry import NETWORKS
 
 OTHER_PRECISIONS = {
@@ -22,6 +23,8 @@ OTHER_PRECISIONS = {
     "mask-rcnn": {"float32": 1e-3},
 }
 """All share one converter, so a few networks stand for the rest. With how far their scores may move."""
+GUARDED = {"rbn-resnet", "cs-model", "cascade", "yolov3", "mask-rcnn", "anomaly"}
+"""One network of each task, and the one with a gate of its own."""
 
 
 def assert_agree(found, wanted, tolerance):
@@ -53,9 +56,8 @@ def spare_work(monkeypatch):
 def test_contract(parts, serve, tmp_path, model):
     data = data_for(parts, model)
     photos = [path for path in find_images([data / "test"]) if path.parent.name != "masks"]
-    trained = tfdefect.train(
-        data, model=model, pretrained="none", epochs=2, settings={"train.batch": 4}, out=tmp_path / "run"
-    )
+    settings = SHALLOW[model] | {"train.batch": 4} | ({} if model in GUARDED else UNSCREENED)
+    trained = tfdefect.train(data, model=model, pretrained="none", epochs=2, settings=settings, out=tmp_path / "run")
     wanted = tfdefect.predict(trained.run, photos)
     assert all(each.verdict != "error" for each in wanted)
     assert len({each.findings.score for each in wanted}) > 1
@@ -85,7 +87,9 @@ def test_contract(parts, serve, tmp_path, model):
     assert all((each["shape_signature"] >= 0).all() for each in tensors.values())
     operators = interpreter._get_ops_details()
     assert not [each for each in operators if each["op_name"].startswith(("Flex", "CUSTOM", "WHILE"))]
-    assert {tensors[each["outputs"][0]]["dtype"] for each in operators if each["op_name"] == "CONV_2D"} == {np.int8}
+    convolved = [tensors[each["outputs"][0]] for each in operators if each["op_name"] == "CONV_2D"]
+    types = {each["dtype"] for each in convolved if not scope_of(each["name"])}
+    assert convolved and types == (set() if model == "anomaly" else {np.int8})
 
     if device := os.environ.get("TFDEFECT_DEVICE_VENV"):
         line = subprocess.check_output([f"{device}/bin/tfdefect", "predict", files["int8"], photos[0], "--json"])

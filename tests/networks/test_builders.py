@@ -3,7 +3,7 @@ import math
 import keras
 import numpy as np
 import pytest
-from tiny import planned
+from tiny import SHALLOW, planned
 
 import tfdefect
 from tfdefect.layers import MultiScaleConv, RepresentativeBatchNorm
@@ -37,7 +37,8 @@ def test_every_paper_size_takes_a_step(parts, model):
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])
 @pytest.mark.slow
 def test_a_step_with_the_xla_and_bfloat16_that_a_gpu_gets(parts, model):
-    learner = one_step(*planned(parts, model, **{"train.xla": "on", "train.precision": "mixed_bfloat16"}))
+    settings = SHALLOW[model] | {"train.batch": 2, "train.xla": "on", "train.precision": "mixed_bfloat16"}
+    learner = one_step(*planned(parts, model, **settings))
     assert {layer.compute_dtype for layer in leaves(learner.model.network) if layer.weights} == {"bfloat16"}
     assert {weight.dtype for weight in learner.model.network.weights} == {"float32"}
     assert keras.config.dtype_policy().name == "float32"

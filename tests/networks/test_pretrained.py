@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import load_file, save_file
-from tiny import CLASSIFIER
+from tiny import CLASSIFIER, UNSCREENED
 
 import tfdefect
 from tfdefect.artifacts.run_folder import RunFolder
@@ -153,7 +153,7 @@ def test_the_chosen_channels_span_the_rest():
 @pytest.mark.slow
 def test_a_classifier_trains_from_narrowed_weights(parts, resnet18, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: str(resnet18))
-    run = RunFolder(tfdefect.train(parts["classes"], epochs=1, out=tmp_path / "run").run)
+    run = RunFolder(tfdefect.train(parts["classes"], epochs=1, settings=UNSCREENED, out=tmp_path / "run").run)
     assert stored_recipe(run).is_pretrained
     kernel, source = run.weights()["stem/kernel7"][:, :, 0].reshape(49, -1), load_file(resnet18)["conv1.weight"].sum(1)
     likeness = np.corrcoef(kernel.T, source.reshape(64, 49))[: kernel.shape[1], kernel.shape[1] :]
@@ -182,7 +182,8 @@ def test_the_default_cs_model_trains_from_its_weights_and_exports(parts, mobilen
         return str(file) if "mobilenetv4" in name else None
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
-    run = RunFolder(tfdefect.train(parts["masks"], model="cs-model", epochs=8, out=tmp_path / "run").run)
+    trained = tfdefect.train(parts["masks"], model="cs-model", epochs=8, settings=UNSCREENED, out=tmp_path / "run")
+    run = RunFolder(trained.run)
     assert stored_recipe(run).network.encoder == "mobilenet"
     weights = run.weights()
     for layer, frozen in ("1.0.conv", True), ("2.0.dw_mid.conv", True), ("2.0.pw_exp.conv", False):

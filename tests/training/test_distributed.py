@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from tiny import CLASSIFIER
+from tiny import CLASSIFIER, SHALLOW, UNSCREENED
 
 from tfdefect.artifacts.run_folder import RunFolder
 
@@ -53,7 +53,8 @@ def outcome(process):
 
 
 def test_two_devices_keep_equal_weights(parts, tmp_path):
-    process = start(parts["boxes"], tmp_path / "run", "yolov3", 2, {"epochs": 2, "train.batch": 4})
+    settings = SHALLOW["yolov3"] | UNSCREENED | {"epochs": 2, "train.batch": 4}
+    process = start(parts["boxes"], tmp_path / "run", "yolov3", 2, settings)
     name, replicas, steps, (first, second) = outcome(process)
     assert (name, replicas, steps) == ("MirroredStrategy", 2, 8)
     assert first == second and len(set(first)) > 1

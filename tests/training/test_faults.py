@@ -7,13 +7,13 @@ import time
 from contextlib import suppress
 
 import pytest
-from tiny import CLASSIFIER
+from tiny import CLASSIFIER, UNSCREENED
 
 import tfdefect
 from tfdefect.artifacts.run_folder import RunFolder, read_arrays
 from tfdefect.training.descent.learner import Learner
 
-SETTINGS = CLASSIFIER | {"train.checkpoint_seconds": 0}
+SETTINGS = CLASSIFIER | UNSCREENED | {"train.checkpoint_seconds": 0}
 
 
 def train(data, out, epochs=40):

@@ -1,7 +1,7 @@
 """Each task learns: a small seeded run reaches a real score on new images, from its int8 file."""
 
 import pytest
-from tiny import KINDS
+from tiny import KINDS, UNSCREENED
 
 import tfdefect
 from tfdefect.models.registry import NETWORKS
@@ -9,7 +9,7 @@ from tfdefect.synthetic import write_dataset
 from tfdefect.tasks import TASKS
 
 pytestmark = pytest.mark.slow
-EVERY_RUN = {"train.batch": 8, "train.learning_rate": 0.01, "screen.encoder": "off"}
+EVERY_RUN = {"train.batch": 8, "train.learning_rate": 0.01} | UNSCREENED
 """Without a screen, so that the scores are the paper's network's own."""
 BOTH = "scratch", "stain"
 CLASSIFIER = {"network.depth": 10, "network.widths": [12, 16], "network.stem_width": 4, "network.rbn_from_stage": 2}

@@ -17,6 +17,8 @@ from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.models.registry import NETWORKS, build_model, fresh_network
 from tfdefect.models.weights import get_weights, inherit_weights
 from tfdefect.synthetic import write_dataset
+from tfdefect.training.planning import preparation
+from tfdefect.training.planning.inheritance import inherited
 
 WITHOUT_TENSORFLOW = """
 import json, sys
@@ -92,7 +94,8 @@ def test_minutes_end_the_run(parts, tmp_path):
 
 @pytest.mark.slow
 def test_fine_tuning_adds_a_class_and_remembers_the_old_images(parts, tmp_path):
-    old = tfdefect.train(parts["classes"], epochs=1, settings=CLASSIFIER, out=tmp_path / "old").run
+    data = shutil.copytree(parts["classes"], tmp_path / "first")
+    old = tfdefect.train(data, epochs=1, settings=CLASSIFIER, out=tmp_path / "old").run
     more = write_dataset(tmp_path / "more", 30, (64, 64), seed=1, kinds=["classes"], defects=["pit", "stain"])[
         "classes"
     ]
@@ -101,9 +104,13 @@ def test_fine_tuning_adds_a_class_and_remembers_the_old_images(parts, tmp_path):
     assert after.spec().classes == ["scratch", "stain", "pit"]
     assert set(before.spec().seen.trained) < set(after.spec().seen.trained)
     assert after.weights()["classes/kernel"][..., :3] == pytest.approx(before.weights()["classes/kernel"], abs=1e-6)
-    assert "may forget" in after.origin().notes[0]
+    assert not any("may forget" in note for note in after.origin().notes)
     with pytest.raises(tfdefect.TfdefectError, match="cannot change"):
         tfdefect.train(more, parent=old, settings={"network.depth": 18}, out=tmp_path / "third")
+    shutil.rmtree(data)
+    changes = inherited(before, {})
+    notes = preparation.prepare(changes, more, preparation.read_data(more, changes, before), before)[1].notes
+    assert any("scratch, so the model may forget" in note for note in notes)
 
 
 @pytest.mark.parametrize(("model", "output"), [("attention-unet", "mask"), ("cs-model", "mask"), ("yolov3", "class8")])
