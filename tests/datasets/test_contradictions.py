@@ -132,3 +132,48 @@ def test_a_label_can_overrule_the_verdict_of_a_machine(tmp_path):
     with pytest.raises(TfdefectError, match="--clean-class good"):
         load(tmp_path)
     assert labels_of(load(tmp_path, clean_class=["good"])) == {"a.png": [], "b.png": ["pit"]}
+
+
+def test_a_coco_test_file_with_no_annotations_is_not_clean(tmp_path):
+    photos(tmp_path, "a.png", "b.png", "c.png")
+    box = {"image_id": "a", "category_id": 1, "bbox": [1, 1, 9, 9]}
+    for split, stems, annotations in ("train", "ab", [box]), ("test", "c", []):
+        images = [{"id": stem, "file_name": f"{stem}.png"} for stem in stems]
+        record = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "pit"}]}
+        write(tmp_path / f"{split}.json", record)
+    assert problems_of(tmp_path) == {("image without label", "c.png")}
+    assert labels_of(load(tmp_path, skip_bad=True)) == {"a.png": ["pit"], "b.png": []}
+    assert labels_of(load(tmp_path, unlabelled_clean=True)) == {"a.png": ["pit"], "b.png": []}
+
+
+def test_empty_labels_do_not_hide_those_of_another_format(tmp_path):
+    photos(tmp_path, "images/a.png")
+    write(tmp_path / "xml/a.xml", voc())
+    write(tmp_path / "labels/a.txt", "0 .5 .5 .1 .1")
+    with pytest.raises(TfdefectError, match="--format yolo or --format voc"):
+        load(tmp_path)
+    assert labels_of(load(tmp_path, format="voc")) == {"images/a.png": []}
+
+
+def test_not_defect_free_is_not_clean(tmp_path):
+    photos(tmp_path, "defect_free/a.png", "not_defect_free/b.png")
+    assert labels_of(load(tmp_path)) == {"defect_free/a.png": [], "not_defect_free/b.png": ["not_defect_free"]}
+
+
+def test_a_label_studio_verdict_counts_under_any_name(tmp_path):
+    photos(tmp_path, "a.png", "b.png", "c.png")
+    box = [{"x": 1, "y": 1, "width": 9, "height": 9, "rectanglelabels": ["pit"]}]
+    rows = [("a.png", "NG", box), ("b.png", "NG", []), ("c.png", "OK", [])]
+    write(tmp_path / "export.json", [{"image": a, "annotation_id": 1, "qc": b, "label": c} for a, b, c in rows])
+    assert problems_of(tmp_path) == {("bad label", "b.png")}
+
+
+def test_no_mark_of_a_mask_is_lost(tmp_path):
+    photos(tmp_path, "images/a.png")
+    mask = save(tmp_path / "masks/a.png", blob(2, left=40) + blob(1).astype(np.uint16) * 1000)
+    assert len(load(tmp_path).samples[0].defects) == 2
+    save(mask, Image.new("RGB", (WIDTH, HEIGHT), "red").quantize())
+    assert labels_of(load(tmp_path)) == {"images/a.png": ["defect"]}
+    save(mask, -blob(1).astype(np.float32), format="TIFF")
+    with pytest.raises(TfdefectError, match="negative numbers"):
+        load(tmp_path)

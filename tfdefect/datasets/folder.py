@@ -39,7 +39,7 @@ class Folder:
 def read_folder(tree: Tree, alone: bool, log: Log) -> Folder:
     """`alone` says that no other folder is read with it."""
     log.notes += tree.notes
-    format_name, files = _choose_format(tree, log)
+    format_name, files, rivals = _choose_format(tree, log)
     classes = FolderClasses(tree, tree.photos)
     found = _entries(tree, format_name, files, classes, log) if files else unlabelled.good_parts(tree, alone, log)
     entries = {entry.image: entry for entry in found}
@@ -50,18 +50,24 @@ def read_folder(tree: Tree, alone: bool, log: Log) -> Folder:
     if not from_masks:
         read = [each for each in read if not unlabelled.is_unfinished(each[0], entries[each[0].path], classes, log)]
     samples = _with_parts(tree, [sample for sample, _ in read], log)
+    if rivals and samples and not log.problems and not any(sample.defects for sample in samples):
+        raise TfdefectError(
+            f"The {format_name} labels in {tree.root} mark no defect, but there are {rivals[0]} labels too. "
+            f"Choose with --format {rivals[0]} or --format {format_name}."
+        )
     listed = listed_splits(tree, log, from_masks)
     given = {at: entry.split or tree.place(at).split or listed.get(at) for at, entry in entries.items()}
     return Folder(tree, format_name, classes, samples, {each.path: detail for each, detail in read}, given, from_masks)
 
 
-def _choose_format(tree: Tree, log: Log) -> tuple[str, list[Path]]:
+def _choose_format(tree: Tree, log: Log) -> tuple[str, list[Path], list[str]]:
+    """The format, its files, and the formats of any other label files."""
     chosen = tree.options.format.lower()
     found = {name: files for name in ([chosen] if chosen else FORMATS) if (files := FORMATS[name].find(tree))}
     if not chosen and (tree.labels_at or len(found) > 1):
         found.pop("folders", None)
     if not found and chosen in ("", "folders") and not tree.labels_at:
-        return "folders", []
+        return "folders", [], []
     if not found:
         suffixes = ", ".join(f"{len(files)} {suffix}" for suffix, files in tree.files.items() if suffix and files)
         raise TfdefectError(
@@ -70,11 +76,11 @@ def _choose_format(tree: Tree, log: Log) -> tuple[str, list[Path]]:
             f"Point to the labels with --labels. The formats are {', '.join(FORMATS)}."
         )
     name, *others = found
-    for other in others:
-        if not set(found[other]) <= set(found[name]):
-            example = tree.relative(found[other][0])
-            log.notes.append(f"Read as {name}. There are {other} labels too ({example}): --format {other} reads those.")
-    return name, found[name]
+    rivals = [other for other in others if not set(found[other]) <= set(found[name])]
+    for other in rivals:
+        example = tree.relative(found[other][0])
+        log.notes.append(f"Read as {name}. There are {other} labels too ({example}): --format {other} reads those.")
+    return name, found[name], rivals
 
 
 def _entries(tree: Tree, format_name: str, files: list[Path], classes: FolderClasses, log: Log) -> list[Entry]:

@@ -33,7 +33,7 @@ _CLEAN = re.compile(
 _TWO_MEANINGS = {"normal", "free", "negative", "background"}
 _DEFECTIVE = re.compile("defect(s|ive)?|def|bad|ng|nok|notok|anomal(y|ies|ous)|abnormal|fail|faulty|positive|不良品?")
 _DEFECT_KIND = re.compile("(scratch|crack|dent|stain|pit|hole|burr|rust|reject|damage|inclusion)(e?s|e?d)?|broken")
-_NEVER_SHARED = {"no", "non", "not", "defect", "defective"}
+_NEVER_SHARED = {"no", "non", "not", "defect", "defective", "free"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
 

@@ -45,7 +45,7 @@ def _only_image(tiff: "TiffFile") -> "TiffPage":
         raise ValueError(TRUNCATED)
     if len(tiff.pages) > MOST_PAGES:
         raise ValueError(SEVERAL)
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if any(tiff.filehandle.read(tiff.tiff.offsetsize)):  # it points to a further page, which is lost
         raise ValueError(TRUNCATED)
     pages = [each.aspage() for top in tiff.pages for each in [top, *(top.aspage().pages or [])[:MOST_PAGES]]]
@@ -77,7 +77,7 @@ def _check_segments(tiff: "TiffFile", page: "TiffPage") -> None:
         import simplejpeg
 
         for segment, _ in tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts):
-            content = page.jpegtables[:-2] + segment[2:] if page.jpegtables and segment else segment
+            content = page.jpegtables[:-2] + bytes(segment[2:]) if page.jpegtables and segment else segment
             simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
 
 

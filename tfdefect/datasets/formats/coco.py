@@ -21,10 +21,10 @@ def find(tree: Tree) -> list[Path]:
 
 
 def read(tree: Tree, files: list[Path], log: Log) -> Iterator[Entry]:
-    return Matcher(tree, log).listed_once(files, _read_file)
+    return Matcher(tree, log).listed_once(files, partial(_read_file, len(files) > 1))
 
 
-def _read_file(file: Path, matcher: Matcher) -> Iterator[Entry]:
+def _read_file(is_one_of_several: bool, file: Path, matcher: Matcher) -> Iterator[Entry]:
     record, log = json.loads(read_text(file)), matcher.log
     classes = {str(category["id"]): category["name"] for category in record["categories"]}
     annotations = defaultdict(list)
@@ -39,8 +39,13 @@ def _read_file(file: Path, matcher: Matcher) -> Iterator[Entry]:
     upright = "Label Studio" in str(record.get("info"))  # it states the stored size, and draws on the turned image
     for image in record["images"]:
         with log.guard(file):
-            if photo := matcher.listed(file, image["file_name"], split):
-                yield Entry(photo, file, partial(_draw, image, annotations[str(image["id"])], classes, upright), split)
+            photo = matcher.listed(file, image["file_name"], split)
+            # A competition lists its test images, and withholds their labels.
+            if photo and (annotations or (split or matcher.tree.place(photo).split) != "test"):
+                own = annotations.get(str(image["id"]), [])
+                yield Entry(photo, file, partial(_draw, image, own, classes, upright), split)
+            elif photo and is_one_of_several and matcher.tree.options.unlabelled_clean:
+                log.leave_out(photo, "is left out: no test image has a label, so they are not taken as clean.")
 
 
 def _draw(

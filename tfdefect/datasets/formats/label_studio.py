@@ -142,6 +142,8 @@ def _flat_tasks(rows: list[dict[str, Any]]) -> list[Task]:
     ]
     filled = {key for row in values for key in row}
     controls = {key for row in values for key, value in row.items() if isinstance(value, list | dict)}
+    if controls:  # beside regions, a verdict under any name
+        controls |= {key for row in values for key, value in row.items() if names.means_defective(str(value)[:40])}
     controls = controls | set(filter(_CHOICE.fullmatch, filled)) or filled
     if len(controls) > 1 and all(isinstance(row.get(key, ""), str) for row in values for key in controls):
         raise LabelError(f"has the columns {', '.join(sorted(controls))}, any of which may be the class. Export JSON.")

@@ -67,6 +67,8 @@ def _holds_indices(indices: np.ndarray, palette: np.ndarray) -> bool:
         np.unique(drawn[drawn.any(axis=1)], axis=0)
     ) < drawn.any(axis=1).sum():
         return False  # one colour at many opacities
+    if used.tolist() == [0] and np.ptp(palette[0]) and not palette[1:].any():
+        return False  # one colour all over, which is all that the palette holds
     grey = (palette == palette[:, :1]).all()
     return not (palette[0].any() and len(black)) and not (grey and (len(used) > 3 or palette[1, 0] == 1))
 
@@ -74,11 +76,15 @@ def _holds_indices(indices: np.ndarray, palette: np.ndarray) -> bool:
 def _flatten(pixels: np.ndarray) -> np.ndarray:
     """uint8 grey or RGB on black. Where only the alpha channel has a shape, that is the mask."""
     if pixels.dtype.kind == "f":
-        pixels = np.nan_to_num(pixels).clip(0, WHITE)
+        pixels = np.nan_to_num(pixels)
+        if pixels.min() < 0 and pixels.max() <= 0:
+            raise LabelError("is marked only with negative numbers. Mark defects with positive ones.")
+        pixels = pixels.clip(0, WHITE)
         is_fraction = pixels.max() <= 1 and (pixels % 1).any()
         pixels = np.rint(pixels * (WHITE if is_fraction else 1)).astype(np.uint8)
     if pixels.dtype != np.uint8:
-        pixels = (pixels >> (images.bit_depth(pixels) - 8) if pixels.max() > 255 else pixels).astype(np.uint8)
+        shift = images.bit_depth(pixels) - 8 if pixels.max() > 255 else 0
+        pixels = np.maximum(pixels >> shift, pixels > 0).astype(np.uint8)  # a small class number stays a mark
     colour = images.visible_pixels(images.Stored(pixels))
     if pixels.shape[2] in (1, 3) or pixels[..., -1].min() == pixels[..., -1].max() > 0:
         return colour
