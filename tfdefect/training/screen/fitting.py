@@ -41,7 +41,7 @@ class FittedScreen:
 
 
 def fit_screen(recipe: Recipe, spec: Spec, dataset: Dataset, seconds: float, keep: RunFolder | None) -> FittedScreen:
-    """`seconds` is the time left for it and for the network, which may be infinite. The memory is that of the run `keep`, if given."""
+    """`seconds` are left for it and the network, and may be infinite. A run to `keep` gives the memory."""
     keras.utils.set_random_seed(recipe.seed)
     screen, settings, task = Screen(recipe, spec), recipe.screen, TASKS[spec.task]
     if ENCODERS[settings.encoder].weights:

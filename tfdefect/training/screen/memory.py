@@ -39,14 +39,14 @@ def fit_memory(
     if not sift and sum(each.split == "val" for each in clean) >= ENOUGH_VALIDATION:
         clean = [each for each in clean if each.split == "val"]
     scored = {each.digest: each for each in clean[: max(MOST_SCORED_FRAMES * len(features.whole) // len(frames), 8)]}
-    names = {name: number for number, name in enumerate(dict.fromkeys(groups.values()))}
-    owners = np.array([names.get(groups.get(frame.sample.digest, ""), -1) for frame in frames])
     measure = tf.function(
         lambda maps, barred: tf.reduce_max(memory.distances(memory.describe(_floats(maps)), barred), [1, 2, 3]),
         autograph=False,
     )
 
-    def fit(left_out: set[str]) -> dict[str, float]:
+    def fit(left_out: set[str], apart: dict[str, str]) -> dict[str, float]:
+        """Each scored image's logit, without the patches of the images that share its name in `apart`."""
+        owners = np.unique([apart.get(frame.sample.digest, "") for frame in frames], return_inverse=True)[1]
         sources = owners[
             _store(memory, features, [at for at in learnt if frames[at].sample.digest not in left_out], rng)
         ]
@@ -60,10 +60,11 @@ def fit_memory(
         peaks = features.peaks(features.where(lambda f: f.sample.digest in scored and not f.variant), distances)
         return {digest: SHARPNESS * float(np.log(max(peak, 1e-4))) for digest, peak in peaks.items()}
 
-    logits = fit(set())
-    if sift and (doubtful := _far_above(logits, DOUBTFUL)):
-        logits = fit(doubtful)
-    strays = _far_above(logits, STRAY) if sift else set()
+    # A rare kind of good part has its look-alikes to vouch for it, so here only an image's own part is barred.
+    parts = {f.sample.digest: f.sample.part or f.sample.digest for f in frames if f.sample.digest in groups}
+    doubtful = _far_above(fit(set(), parts), DOUBTFUL) if sift else set()
+    logits = fit(doubtful, groups)
+    strays = doubtful & _far_above(logits, STRAY)
     usual = np.array([value for digest, value in logits.items() if digest not in strays])
     middle = float(np.median(usual))
     level = middle + float(logit(threshold_for_overkill(sigmoid(usual - middle), share)))
@@ -95,8 +96,8 @@ def _store(memory: Memory, features: Features, indices: list[int], rng: np.rando
     mean = points.mean(0)
     variances, axes = np.linalg.eigh(np.cov(points[:: len(points) // 10_000 + 1].T))
     variances, axes = variances[-memory.centre.shape[0] :].clip(min=0), axes[:, -memory.centre.shape[0] :]
-    # Half way to whitening: faint directions count for more, and noise does not take over.
-    axes = (axes / (variances + 0.01 * variances.mean() + 1e-4) ** 0.25).astype(np.float32)
+    # Whitened, so that a faint direction counts like a strong one. The floor keeps noise from taking over.
+    axes = (axes / np.sqrt(variances + 0.01 * variances.mean() + 1e-4)).astype(np.float32)
     points = (points - mean) @ axes
     kept = _farthest_first(points, memory.patches)
     memory.axes.assign(axes[None, None])
