@@ -85,6 +85,8 @@ def test_the_heads_give_the_verdict_of_a_network_that_has_barely_trained(parts, 
         tfdefect.export_savedmodel(trained.run, tmp_path / "s"),
     ):
         assert [each.verdict for each in tfdefect.predict(export.path, photos)] == [each.verdict for each in wanted]
+        levels = [256 * each.findings.score for each in tfdefect.predict(export.path, photos)]
+        assert levels != pytest.approx(np.round(levels), abs=1e-4), "scores are not rounded to int8"
 
 
 @pytest.mark.slow

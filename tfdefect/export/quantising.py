@@ -37,6 +37,7 @@ class Quantiser:
     def __call__(self, keep_float: Iterable[str] = ()) -> bytes:
         kept = [*self._always_float, *keep_float]
         model = _read(internals.quantise(self.calibrated, kept) if self.operators else self.calibrated)
+        _skip_round_trips(model)
         _shrink_weights(model)
         return _write(model)
 
@@ -47,6 +48,23 @@ def _read(flatbuffer: bytes) -> schema.ModelT:
 
 def _write(model: schema.ModelT) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+
+
+def _skip_round_trips(model: schema.ModelT) -> None:
+    """The converter rounds a float sigmoid or softmax to int8 and back, which would leave a score 256 levels."""
+    for graph in model.subgraphs:
+        kinds = [model.operatorCodes[operator.opcodeIndex].builtinCode for operator in graph.operators]
+        rounded, exact = {}, {}
+        for operator, kind in zip(graph.operators, kinds, strict=True):
+            operator.inputs = [exact.get(index, index) for index in operator.inputs]
+            source, result = operator.inputs[0], operator.outputs[0]
+            if kind == schema.BuiltinOperator.QUANTIZE and graph.tensors[source].type == schema.TensorType.FLOAT32:
+                rounded[result] = source
+            elif kind == schema.BuiltinOperator.DEQUANTIZE and source in rounded and result not in graph.outputs:
+                exact[result] = rounded[source]
+        graph.operators = [operator for operator in graph.operators if operator.outputs[0] not in exact]
+        unread = rounded.keys() - {*graph.outputs, *(index for each in graph.operators for index in each.inputs)}
+        graph.operators = [operator for operator in graph.operators if operator.outputs[0] not in unread]
 
 
 def _marked_products(model: schema.ModelT) -> Iterator[tuple[schema.SubGraphT, schema.OperatorT]]:
