@@ -122,3 +122,9 @@ def test_heat_and_regions_show_together():
     heated = replace(result, findings=replace(result.findings, heat=np.ones((4, 4), np.float32)))
     plain, both = (draw_overlay(pixels, each, ["scratch"]) for each in (result, heated))
     assert both[60, 60].any() and not plain[60, 60].any() and (both[49, 30] == plain[49, 30]).all()
+
+
+def test_the_overlay_of_a_small_image_has_room_for_its_text(tmp_path):
+    write_image(tmp_path / "a.png", picture((10, 20, 41, 30)))
+    predict(write_tflite(tmp_path / "m.tflite"), [tmp_path / "a.png"], overlays=tmp_path / "out")
+    assert cv2.imread(str(tmp_path / "out/a.png")).shape == (512, 512, 3)

@@ -22,6 +22,8 @@ from tfdefect.inspection.writers.places import mark_of, mirror
 from tfdefect.tasks import TASKS
 from tfdefect.tasks.findings import Findings
 
+LEGIBLE_SIDE = 512
+"""A small image is enlarged towards this, so that its reasons and sizes are not cut off."""
 SOURCE_KEY = "tfdefect source"
 CLASS_LIST = "class_names.txt"
 
@@ -58,7 +60,10 @@ class Overlays:
         write_bytes(target, content.getvalue())
 
     def _picture(self, result: Result, findings: Findings) -> Image.Image:
-        return Image.fromarray(draw_overlay(read_image(result.image), result, self.classes))
+        pixels = read_image(result.image)
+        if (factor := LEGIBLE_SIDE // max(pixels.shape[:2])) > 1:
+            pixels = pixels.repeat(factor, 0).repeat(factor, 1)
+        return Image.fromarray(draw_overlay(pixels, result, self.classes))
 
 
 class Masks(Overlays):
