@@ -142,3 +142,15 @@ def test_the_steps_name_a_failed_training_a_strange_kind_and_a_rare_class():
     rare = scored(SPEC, [None] * 9, [], "scratch")
     steps = summarise(sound + rare, SPEC, trained_on=[replace(rare[0].sample, digest="other")] * 3).conclusion.steps
     assert "examples of scratch: it is in 9 of 9 escapes, and it was trained on only 3" in steps[1]
+
+
+def test_a_model_of_good_parts_is_told_to_collect_rejects():
+    steps = summarise([observed(ANOMALY)] * 40, ANOMALY).conclusion.steps
+    assert "72 defective" in steps[0] and "train LABELLED --from RUN" in steps[1]
+
+
+def test_a_rate_on_seen_images_is_not_called_within_its_limit():
+    observations = scored(SPEC, [0.9] * 3, [0.1] * 3)
+    spec = make_spec(seen=Seen(tuned=[each.sample.digest for each in observations]))
+    text = summarise(observations, spec).conclusion.as_text()
+    assert "cannot show the assumed limit" in text and "within" not in text

@@ -51,6 +51,11 @@ def advise(figures: Figures, limits: Sequence[Limit], trained_on: Sequence[Sampl
         yield from _weak_class(figures, trained_on)
     if not any(each.status == "missed" for each in limits):
         yield from _more_images(figures, limits)
+        if not outcomes.bad and not TASKS[outcomes.spec.task].names_classes:
+            yield (
+                "Keep the photos of the parts that the line rejects, and label them. Evaluate on them, then teach "
+                "them with `tfdefect train LABELLED --from RUN`."
+            )
         if 0 < figures.errors <= MANY_ERRORS * figures.images:
             yield mend
 

@@ -64,6 +64,8 @@ class Limit(Struct, frozen=True):
             doubt = f", but the true rate could be as high as {percent(high)}"
         elif self.status == "not shown" and self.measured.interval:
             doubt = ", but not if the images that could not be inspected count against it"
+        elif self.status == "not shown" and not self.over:
+            return f"{name}: {percent(self.measured.rate)} on images that it has seen, which cannot show {limit}."
         return f"{name}: {percent(self.measured.rate)}, {'over' if self.over else 'within'} {limit}{doubt}."
 
 
