@@ -137,6 +137,18 @@ def test_a_tolerated_defect_on_a_good_part_is_not_taught_as_background(tmp_path)
     assert not sample.defects and sample.ignore.box == (10, 20, 40, 24)
 
 
+def test_a_tolerated_defect_never_stands_in_for_the_one_that_an_operator_names(tmp_path):
+    (tmp_path / "rules.toml").write_text("[classes.scratch]\nmax_length_px = 40")
+    with running(tmp_path, rules=tmp_path / "rules.toml", keep_passes=1) as line:
+        for content, verdict in (BAD, "pass"), (encoded((10, 20, 40, 24), (2, 50, 62, 54)), "fail"):
+            record = line.post(content).json()
+            assert record["verdict"] == verdict
+            line.review(record["id"], "bad", "crack")
+    assert write_reviewed(line.folder, tmp_path / "set").to_outline == 1
+    (sample,) = load_dataset(tmp_path / "set").samples
+    assert {each.label: each.box for each in sample.defects} == {"scratch": (10, 20, 40, 24), "crack": (2, 50, 62, 54)}
+
+
 def test_a_stored_mask_reads_back_exactly():
     rng = np.random.default_rng(0)
     for _ in range(200):
@@ -159,7 +171,8 @@ def test_the_drift_alarm_rises_and_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(drift, "WINDOW", 30)
     thresholds = Thresholds({"scratch": 0.5}, clean_scores=[0.0003] * 20)
     with running(tmp_path, write_tflite(tmp_path / "m.tflite", thresholds=thresholds)) as line:
-        for content, alarm in (encoded((0, 0, 64, 64, 110)), "score higher"), (GOOD, None), (BAD, "did not pass"):
+        higher = "score higher than at calibration (their median went from 0.0003 to "
+        for content, alarm in (encoded((0, 0, 64, 64, 110)), higher), (GOOD, None), (BAD, "did not pass"):
             for _ in range(30):
                 line.post(content)
             line.service.status.check_drift()

@@ -75,7 +75,7 @@ class Status:
         elif direction := drift.shift(scores, baseline, min(thresholds.fail.values())):
             self._drift = f"The last {len(scores)} good parts score {direction} than at calibration."
             alarm = f"Drift: good parts score {direction} than at calibration "
-            alarm += f"(median {median(scores):.2g}, then {median(baseline):.2g})."
+            alarm += f"(their median went from {median(baseline):.2g} to {median(scores):.2g})."
         else:
             self._drift = f"The last {len(scores)} good parts score as at calibration."
         # Good parts that have drifted past the threshold no longer pass, and so would not be among the scores.
