@@ -146,7 +146,8 @@ def test_a_tolerated_defect_never_stands_in_for_the_one_that_an_operator_names(t
             line.review(record["id"], "bad", "crack")
     assert write_reviewed(line.folder, tmp_path / "set").to_outline == 1
     (sample,) = load_dataset(tmp_path / "set").samples
-    assert {each.label: each.box for each in sample.defects} == {"scratch": (10, 20, 40, 24), "crack": (2, 50, 62, 54)}
+    assert [(each.label, each.box) for each in sample.defects] == [("crack", (2, 50, 62, 54))]
+    assert sample.ignore.box == (10, 20, 40, 24)
 
 
 def test_a_stored_mask_reads_back_exactly():

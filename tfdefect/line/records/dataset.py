@@ -98,14 +98,14 @@ def _shapes(record: Record) -> list[Defect]:
     if label is None:  # what the rules tolerate may be a true defect, and should not be learnt as background
         return [replace(as_defect(entry), label=IGNORE) for entry in found if entry["effect"] == "tolerated"]
     # An operator names one class. If the inspector found it too, its other classes are not contradicted.
-    # Nor is a tolerated defect: if nothing else was found, the operator saw what the inspector missed.
+    # If it did not, a tolerated defect may be the operator's under a wrong name, or another beside one that was missed.
     agreed = any(entry["label"] == label for entry in found)
     if not agreed and all(entry["effect"] == "tolerated" for entry in found):
         return []
 
     def name(entry: dict[str, Any]) -> str:
-        if entry["effect"] == "tolerated":
-            return IGNORE if entry["label"] == UNKNOWN else entry["label"]
-        return entry["label"] if agreed and entry["label"] != UNKNOWN else label
+        if agreed and entry["label"] != UNKNOWN:
+            return entry["label"]
+        return IGNORE if entry["effect"] == "tolerated" else label
 
     return [replace(as_defect(entry), label=name(entry)) for entry in found]
