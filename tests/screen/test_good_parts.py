@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import tfdefect
+from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.images import find_images, read_image, write_image
 from tfdefect.synthetic import write_dataset
 from tfdefect.synthetic.surfaces import draw_part
+from tfdefect.training.planning import preparation
 
 pytestmark = pytest.mark.slow
 SIZE = 96, 160
@@ -81,6 +83,11 @@ def test_ten_large_images_are_tiled_and_a_small_mark_is_found(tmp_path, trained,
     assert result.verdict == "fail"
     assert result.defects[0].box == pytest.approx((600, 250, 610, 260), abs=32)
     assert (run / "weights.npz").stat().st_size == (trained.run / "weights.npz").stat().st_size
+
+
+def test_what_the_parent_left_out_stays_out(trained, parts):
+    names = {each.path.name for each in preparation.read_data(parts["masks"], {}, RunFolder(trained.run)).samples}
+    assert "0.png" in names and not {"101.png", "102.png"} & names
 
 
 def test_too_few_good_parts_are_refused(tmp_path):

@@ -5,8 +5,11 @@ import pytest
 from inspection.inspection_fakes import Fake, make_spec, picture
 
 from tfdefect.core.defects import UNKNOWN
+from tfdefect.core.images import write_image
+from tfdefect.datasets import load_dataset
 from tfdefect.inspection import Inspector
 from tfdefect.inspection.rules.rule_file import parse_rules
+from tfdefect.inspection.writers.labelme import LabelMe
 
 
 def cells(image):
@@ -36,9 +39,9 @@ def boxes(*rows):
     return {"boxes": rows[:, :4], "scores": rows[:, 4], "classes": rows[:, 5]}
 
 
-def scratch(left, top, right, bottom):
+def scratch(left, top, right, bottom, sure=0.6):
     probabilities = np.zeros((64, 64, 3))
-    probabilities[top:bottom, left:right, 1] = 0.6
+    probabilities[top:bottom, left:right, 1] = sure
     probabilities[:, :, 0] = 1 - probabilities[:, :, 1]
     return {"probabilities": probabilities}
 
@@ -95,12 +98,38 @@ def test_a_tolerated_defect_explains_its_own_novelty_and_no_other():
     novelty, rules = np.zeros((8, 8, 1)), {"classes": {"scratch": {"max_length_px": 30}}}
     novelty[0:2, 0:2] = 0.9
     image = picture((0, 0, 8, 8))
-    assert screened("segment", scratch(2, 2, 7, 4), novelty, rules).inspect(image).verdict == "pass"
+    assert screened("segment", scratch(2, 2, 7, 4, 0.9), novelty, rules).inspect(image).verdict == "pass"
     novelty[7, 7] = 0.6
-    result = screened("segment", scratch(2, 2, 7, 4), novelty, rules).inspect(image)
+    result = screened("segment", scratch(2, 2, 7, 4, 0.9), novelty, rules).inspect(image)
     assert (result.verdict, [each.box[2:] for each in result.unknown]) == ("review", [(64, 64)])
 
 
 def test_a_guard_that_gives_no_output_is_an_error():
     inspector = Inspector(make_spec("classify", guard=0.5), Fake(inspect=lambda image: {"scores": [0.0]}))
     assert inspector.inspect(picture()).verdict == "error"
+
+
+@pytest.mark.parametrize("found", [scratch(0, 0, 0, 0), scratch(2, 2, 7, 4, 0.6)])
+def test_the_heads_alone_never_explain_novelty_away(found):
+    novelty, rules = np.zeros((8, 8, 1)), {"classes": {"scratch": {"ignore": True}, "pit": {"ignore": True}}}
+    novelty[0, 0] = 0.9
+    assert screened("segment", found, novelty, rules).inspect(picture((0, 0, 8, 8))).verdict == "review"
+
+
+def test_the_far_glow_of_a_failing_defect_is_not_shown_as_another():
+    result = screened("segment", scratch(2, 2, 7, 4, 0.9), 0.7).inspect(picture((0, 0, 8, 8)))
+    assert (result.verdict, [each.label for each in result.defects]) == ("fail", ["scratch"])
+
+
+def test_what_only_the_heads_placed_may_be_several_defects():
+    inspector = screened("detect", boxes(), rules={"classes": {"pit": {"max_count": 1}}})
+    assert inspector.inspect(picture((8, 8, 40, 16))).verdict == "review"
+
+
+def test_predicted_labels_keep_a_defect_in_an_ignored_region(tmp_path):
+    write_image(photo := tmp_path / "a.png", picture((8, 8, 24, 24)))
+    rules = {"regions": {"ignore": [[[0, 0], [32, 0], [32, 32], [0, 32]]]}}
+    inspector = screened("detect", boxes((8, 8, 24, 24, 0.9, 1)), rules=rules)
+    LabelMe(tmp_path / "labels", [photo], inspector.spec).write(result := inspector.inspect(photo))
+    assert result.verdict == "pass"
+    assert load_dataset(tmp_path / "labels").classes == ["pit"]

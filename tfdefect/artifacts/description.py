@@ -57,6 +57,8 @@ class Seen(Struct, frozen=True):
     trained: list[str] = field(default_factory=list)
     tuned: list[str] = field(default_factory=list)
     """Images that chose the weights or the thresholds."""
+    strays: list[str] = field(default_factory=list)
+    """Images among those that were given as good and left out as unlike the rest. Fine-tuning leaves them out too."""
 
 
 class Lineage(Struct, frozen=True):

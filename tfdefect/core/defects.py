@@ -64,6 +64,8 @@ class Defect:
     score: float = 1.0
     instance: int | None = None
     """Candidates of one class with the same number are reports of one defect."""
+    rough: bool = False
+    """Placed by a coarse map alone, so that it may be several defects, of any size."""
 
 
 def union(masks: Sequence[Mask]) -> Mask:

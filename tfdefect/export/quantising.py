@@ -54,7 +54,7 @@ def _skip_round_trips(model: schema.ModelT) -> None:
     """The converter rounds a float sigmoid or softmax to int8 and back, which would leave a score 256 levels."""
     for graph in model.subgraphs:
         kinds = [model.operatorCodes[operator.opcodeIndex].builtinCode for operator in graph.operators]
-        rounded, exact = {}, {}
+        rounded, exact = dict[int, int](), dict[int, int]()
         for operator, kind in zip(graph.operators, kinds, strict=True):
             operator.inputs = [exact.get(index, index) for index in operator.inputs]
             source, result = operator.inputs[0], operator.outputs[0]

@@ -19,6 +19,7 @@ from tfdefect.models.settings import Recipe
 from tfdefect.models.weights import get_weights, set_weights
 from tfdefect.tasks import TASKS
 from tfdefect.training.screen.fitting import FittedScreen
+from tfdefect.training.screen.memory import Remembered
 from tfdefect.training.screen.thresholds import ORDINARY, Scored, held_out_thresholds, sides
 from tfdefect.training.trained import Trained
 
@@ -35,20 +36,20 @@ class Finisher:
 
     @property
     def tests(self) -> list[Sample]:
-        return self.dataset.split("test") or self.dataset.split("val")
+        """The test split, or with the validation images if it is too poor to show both escapes and overkill."""
+        tests, validation = self.dataset.split("test"), self.dataset.split("val")
+        lacking = all(each.defects for each in tests) and not all(each.defects for each in validation)
+        return validation + tests if lacking or not tests else tests
 
     def of_screen(self, fitted: FittedScreen, reported: list[Sample]) -> Trained:
         spec, (scores, strays) = self.origin.spec, fitted.remembered
         usual = [(sample, score) for sample, score in scores if sample not in strays]
         if usual:
             spec = spec.with_thresholds(held_out_thresholds(usual, spec))
-        listed = [(sample.path, score) for sample, score in scores[: max(LISTED, len(strays))]]
-        if listed:
-            logger.info("Least like the other good parts; check that they are good, and train again if not:")
-        for number, (path, score) in enumerate(listed):
-            logger.info("  %.3f  %s%s", score, path, "  (left out)" * (number < len(strays)))
+        listed = tuple((sample.path, score) for sample, score in scores[: max(LISTED, len(strays))])
+        spec = _noting_strays(spec, fitted.remembered, len(listed))
         trained = self._store(KerasBackend(fitted.screen), spec, reported)
-        return Trained(trained.run, trained.evaluation, trained.comparison, tuple(listed))
+        return Trained(trained.run, trained.evaluation, trained.comparison, listed)
 
     def of_network(
         self,
@@ -68,7 +69,8 @@ class Finisher:
             spec = spec.with_thresholds(held_out_thresholds(fitted.evidence, spec))
         else:
             spec, screen = refit(inspector, validation, observations), screen and self._without_heads(screen)
-        if screen:
+        if fitted and screen:
+            spec = _noting_strays(spec, fitted.remembered, 0)
             backend, spec = KerasBackend(Screened(backend.model, screen)), replace(spec, guard=ORDINARY)
         return self._store(backend, spec, reported)
 
@@ -96,6 +98,16 @@ class Finisher:
             return Trained(self.folder.path, evaluation)
         comparison = compare_on(load(parent), inspector, reported, names=(parent, str(self.folder.path)))
         return Trained(self.folder.path, evaluation, comparison)
+
+
+def _noting_strays(spec: Spec, remembered: Remembered, listed: int) -> Spec:
+    scores, strays = remembered
+    if scores and (listed or strays):
+        logger.info("The good parts least like the rest, with their scores (from %g a part is stopped):", ORDINARY)
+    for number, (sample, score) in enumerate(scores):
+        if (left_out := sample in strays) or number < listed:
+            logger.info("  %.3f  %s%s", score, sample.path, "  (left out: check that it is good)" * left_out)
+    return replace(spec, seen=replace(spec.seen, strays=sorted({*spec.seen.strays, *(each.digest for each in strays)})))
 
 
 def _heads_decide(evidence: Scored, observations: Sequence[Observation]) -> bool:

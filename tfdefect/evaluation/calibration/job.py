@@ -9,7 +9,7 @@ import msgspec
 
 from tfdefect import datasets, inspection
 from tfdefect.artifacts import model_files
-from tfdefect.artifacts.description import Seen, Spec, Thresholds
+from tfdefect.artifacts.description import Spec, Thresholds
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.options import DEFAULT_OPTIONS, DataOptions
@@ -73,7 +73,7 @@ def calibrate(
         logger.warning("The last calibration was under rules of its own. This one is not: to keep them, pass --rules.")
     used = {each.sample.digest for each in observations if each.trusted} - set(spec.seen.tuned)
     spec = msgspec.structs.replace(
-        spec.with_thresholds(fitted), seen=Seen(spec.seen.trained, spec.seen.tuned + sorted(used))
+        spec.with_thresholds(fitted), seen=msgspec.structs.replace(spec.seen, tuned=spec.seen.tuned + sorted(used))
     )
     before, after = (_judged_by(each, deciding) for each in (inspector, inspector.with_spec(spec)))
     _log_effect(before, after)

@@ -48,7 +48,7 @@ def breaches(defects: Iterable[Defect], rule: ClassRule, rules: Rules) -> Iterat
             seen.add(identity(defect))
             if len(seen) > rule.max_count:
                 yield Breach(defect, "count")
-        if sized and (defect.mask is None or not defect.mask.area):
+        if (sized and not (defect.mask and defect.mask.area)) or (defect.rough and rule.max_count):
             yield Breach(defect, "unmeasured")
         elif sized and defect.mask and (words := _excess(defect.mask, rule, rules)):
             yield Breach(defect, "size", words)

@@ -108,7 +108,9 @@ class Judge:
             elif kind == "size":
                 case.reasons[effect].append(f"{'possible ' * (defect.score < fail < math.inf)}{defect.label} {words}")
             else:
-                case.reasons[effect].append(f"{defect.label} score {defect.score:.3g}, too faint to measure")
+                case.reasons[effect].append(
+                    f"{defect.label} score {defect.score:.3g}, with no outline to measure or count"
+                )
             effects |= {id(each): effect for each in blamed if effects[id(each)] != "fail"}
         shown: dict[object, tuple[Defect, Effect]] = {}
         for defect in defects:  # of several reports of one defect, the gravest

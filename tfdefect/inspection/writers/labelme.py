@@ -18,6 +18,7 @@ from tfdefect.core.defects import UNKNOWN, Box, Defect, Mask
 from tfdefect.core.drawing import cover
 from tfdefect.core.files import write_bytes
 from tfdefect.inspection.result import Result
+from tfdefect.inspection.rules.breaches import identity
 from tfdefect.inspection.writers.places import mirror
 from tfdefect.tasks import TASKS
 from tfdefect.tasks.findings import Findings
@@ -113,6 +114,7 @@ class LabelMe:
 
     def __init__(self, folder: Path, sources: list[Path], spec: Spec) -> None:
         self.classes, self.shapes = spec.classes, TASKS[spec.task].shapes
+        self._least = spec.thresholds.fail
         self._images = mirror("labelme", folder, sources, None, self._is_same)
 
     @staticmethod
@@ -136,9 +138,12 @@ class LabelMe:
                 if self.shapes
                 else {"good": not result.defects and result.verdict == "pass"} | dict.fromkeys(self.classes, False)
             )
-            record = _record(
-                image.name, findings.width, findings.height, proposed(result, findings, self.shapes), flags
-            )
+            # What the rules overlook is on the part all the same, and must not be learnt as clean.
+            listed = set(map(identity, result.defects))
+            reached = {identity(d): d for d in reversed(findings.defects) if d.box and d.score >= self._least[d.label]}
+            overlooked = tuple(defect for key, defect in reached.items() if key not in listed)
+            defects = proposed(replace(result, defects=result.defects + overlooked), findings, self.shapes)
+            record = _record(image.name, findings.width, findings.height, defects, flags)
             if not image.exists():
                 write_bytes(image, source.read_bytes())
             notes = {"digest": _digest(record), "copy": not image.samefile(source)}

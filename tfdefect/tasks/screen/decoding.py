@@ -1,6 +1,6 @@
 """The decoder of `anomaly`, and the screen's part in every other task's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,12 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.tasks.findings import Findings
 from tfdefect.tasks.outputs import Extent, Tile
 from tfdefect.tasks.screen.cells import CellMap, merge_tiles
-from tfdefect.tasks.screen.rescoring import rescore
+from tfdefect.tasks.screen.rescoring import has_shape, rescore
 from tfdefect.tasks.task import Decoder
 
-EXPLAINING = 0.9
-"""A defect this sure accounts for the novelty on it. It is no threshold of the model's, so that lowering one of those
-never lets a part pass."""
+EXPLAINING = 0.8
+"""A defect that the network outlines this surely accounts for the novelty on it. The heads alone never do: they take
+any mark for a known class. It is no threshold of the model's, so that lowering one of those never lets a part pass."""
 HALO = 3
 """For how many cells around a defect the encoder still sees it."""
 
@@ -51,20 +51,18 @@ def screened(decode: Decoder, masks: bool = False, renumber: Callable | None = N
                 yield tile
 
         findings = decode(noting(), spec, width, height, thresholds)
+        sure = [each for each in findings.defects if each.score >= EXPLAINING and has_shape(each)]
         if spec.evidence:
             maps = merge_tiles(evidence, width, height)
             scores, least = _first_channel(maps, width, height), min(thresholds.values())
+            sure = [each for each in sure if scores.highest(*scores.under(each, 1))[0] >= EXPLAINING]
             defects = rescore(findings.defects, scores, maps[:, :, 2:], spec.classes, least, masks)
             defects = tuple(renumber(defects, thresholds)) if renumber else defects
             best = defects[0].score
             findings = replace(findings, score=best, defects=defects, cut_off=min(findings.cut_off, best))
-        unexplained = _first_channel(merge_tiles(novelty, width, height), width, height)
-        for defect in findings.defects:
-            if defect.box is not None and defect.score >= EXPLAINING:
-                window, cells = unexplained.under(defect, HALO)
-                unexplained.values[window][cells] = 0
-        least = spec.guard
-        return replace(findings, unknown=_unknown(unexplained, least) if unexplained.values.max() >= least / 2 else ())
+        guarded = _first_channel(merge_tiles(novelty, width, height), width, height)
+        noticeable = guarded.values.max() >= spec.guard / 2
+        return replace(findings, unknown=_unknown(guarded, spec.guard, sure) if noticeable else ())
 
     return decode_screened
 
@@ -79,6 +77,14 @@ def _first_channel(maps: np.ndarray, width: int, height: int) -> CellMap:
     return CellMap(maps[:, :, 0].astype(np.float32), width, height)
 
 
-def _unknown(novelty: CellMap, least: float) -> tuple[Defect, ...]:
-    outlined = ((spot.score, novelty.outline(spot)) for spot in novelty.spots(least))
-    return tuple(Defect(UNKNOWN, mask.box, mask, score) for score, mask in outlined)
+def _unknown(novelty: CellMap, least: float, known: Sequence[Defect] = ()) -> tuple[Defect, ...]:
+    """A region keeps its whole shape, and scores its highest cell that no known defect accounts for."""
+    unexplained, regions = np.ones(novelty.values.shape, bool), []
+    for defect in known:
+        window, cells = novelty.under(defect, HALO)
+        unexplained[window] &= ~cells
+    for spot in novelty.spots(least):
+        if (cells := spot.cells & unexplained[spot.window]).any():
+            mask = novelty.outline(spot)
+            regions.append(Defect(UNKNOWN, mask.box, mask, novelty.highest(spot.window, cells)[0]))
+    return tuple(sorted(regions, key=lambda region: -region.score))

@@ -50,5 +50,10 @@ def _alternatives(recipe: Recipe, origin: Origin, dataset: Dataset) -> Iterator[
     if dataset.kind == "instances" and "mask" in task.shapes and not task.ranked and task.names_classes:
         yield "Worth trying: --model mask-rcnn, if defects that touch must be counted apart."
     defective = sum(bool(sample.defects) for sample in dataset.split("train"))
-    if task.names_classes and defective < FEW_DEFECTS and len(dataset.split("train")) - defective >= FEWEST_GOOD:
+    if (
+        task.names_classes
+        and not origin.parent
+        and defective < FEW_DEFECTS
+        and len(dataset.split("train")) - defective >= FEWEST_GOOD
+    ):
         yield "Worth trying with so few defects: --model anomaly, which learns from the good parts alone."

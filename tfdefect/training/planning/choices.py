@@ -121,5 +121,5 @@ def plan(recipe: Recipe, dataset: Dataset, parent: Spec | None = None) -> Spec:
         max_ms=recipe.screen.max_ms or None,
         camera=camera,
         reading=dataset.reading,
-        seen=Seen(sorted(trained), sorted(tuned)),
+        seen=Seen(sorted(trained), sorted(tuned), before.strays),
     )

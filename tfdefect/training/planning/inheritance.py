@@ -15,6 +15,7 @@ from tfdefect.datasets.options import DEFAULT_OPTIONS
 from tfdefect.models.recipe import make_recipe, merge, stored_recipe
 from tfdefect.models.settings import ScreenSettings
 from tfdefect.tasks import TASKS
+from tfdefect.training.planning.screening import HEADS_SIDE
 
 logger = logging.getLogger(__name__)
 FINE_TUNING_RATE = 0.3
@@ -28,7 +29,9 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
     spec, stored = parent.spec(), msgspec.to_builtins(stored_recipe(parent))
     data = msgspec.to_builtins(for_other_data(spec.reading, DEFAULT_OPTIONS)) | {"keep_splits": False}
     if not TASKS[spec.task].names_classes:
-        own = {"pretrained": "none"} if stored["screen"]["encoder"] == "filters" else {}
+        own: dict[str, Any] = {"pretrained": "none"} if stored["screen"]["encoder"] == "filters" else {}
+        side = round((spec.input.height * spec.input.width) ** 0.5 / 32) * 32  # or the guard would see less than before
+        own |= {"input": {"side": side}} if side > HEADS_SIDE else {}
         return merge(own | {"data": data, "screen": {"max_ms": stored["screen"]["max_ms"]}}, changes)
     fixed = {key: stored[key] for key in ("model", "size", "network", "pretrained")}
     fixed["input"] = {"channels": stored["input"]["channels"]}
@@ -79,9 +82,10 @@ def earlier_samples(run: RunFolder) -> list[Sample]:
 
 def with_parent_images(dataset: Dataset, parent: RunFolder) -> Dataset:
     """Each image keeps the role that it had for the parent. An image that is in both has its new labels."""
-    spec, new = parent.spec(), {sample.digest for sample in dataset.samples}
+    spec = parent.spec()
+    unwanted = {sample.digest for sample in dataset.samples} | set(spec.seen.strays)
     roles: dict[str, Any] = dict.fromkeys(spec.seen.tuned, "val") | dict.fromkeys(spec.seen.trained, "train")
-    old = {each.digest: each for each in reversed(earlier_samples(parent)) if each.digest not in new}
+    old = {each.digest: each for each in reversed(earlier_samples(parent)) if each.digest not in unwanted}
     samples = [dataclasses.replace(each, split=roles.get(each.digest, each.split)) for each in dataset.samples]
     for digest, each in old.items():
         known = set(each.labels) <= set(spec.classes)

@@ -42,6 +42,8 @@ def prepare(
         present = len(set(before.seen.trained) & {sample.digest for sample in dataset.samples})
         keeps_memory = present < len(before.seen.trained) / 2 and bool(dataset.classes or keeps_network)
         changes = keeping_memory(parent, changes) if keeps_memory else changes
+        if before.input.tiled and TASKS[NETWORKS[make_recipe(changes).model].task].shapes:
+            changes = merge({"input": {"mode": "tiles"}}, changes)  # or the guard would lose small defects
     recipe = make_recipe(changes)
     if not (recipe.minutes or recipe.epochs):
         raise TfdefectError("Training needs a budget: give --minutes or --epochs above 0.")

@@ -114,7 +114,8 @@ def _apply(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task
     scale = min(choice.side / side, MOST_ENLARGEMENT if deciding else 1)
     scale = 1 if 1 < scale < 1.15 else scale  # too few pixels more to pay for resampling
     if choice.side >= GUARD_SIDE:  # the frame was chosen to keep the defects visible
-        scale = max(scale, 1) if size.mode == "whole" else 1
+        one_tile = all(each.height <= size.height and each.width <= size.width for each in samples)
+        scale = max(scale, 1) if size.mode == "whole" or one_tile else 1
     sides = (max(round(length * scale / multiple), 2) * multiple for length in (size.height, size.width))
     settings.height, settings.width = (
         given or own for given, own in zip((settings.height, settings.width), sides, strict=True)

@@ -63,7 +63,7 @@ def fit_screen(recipe: Recipe, spec: Spec, dataset: Dataset, seconds: float, kee
         memory.set_weights([stored[f"{MEMORY}/{weight.name}"] for weight in memory.weights])
     else:
         share = GUARD_OVERKILL if task.names_classes else spec.thresholds.max_overkill or GUARD_OVERKILL
-        remembered = fit_memory(memory, features, groups, with_defects, share, not task.names_classes, recipe.seed)
+        remembered = fit_memory(memory, features, groups, with_defects, share, recipe.seed)
     logits = {}
     if heads := [screen.network.get_layer(HEAD.format(number)) for number in range(settings.heads)]:
         folds = deal_folds(features, groups, len(heads))

@@ -54,7 +54,7 @@ def cut_frames(
             channel = spec.classes.index(defect.label) if defect.label in spec.classes else -1
             shares[:, :, channel] += _share(defect, extent, grid)
         shares = shares.clip(max=1)[::down, ::across]
-        unsure = cv2.dilate(shares.any(2).astype(np.uint8), np.ones((5, 5))).view(bool) | unplaced
+        unsure = cv2.dilate(np.array(shares.any(2), np.uint8), np.ones((5, 5))).view(bool) | unplaced
         cover = shares[:, :, :-1] if shares[:, :, :-1].any() else None
         defective = unplaced or cover is not None
         yield Frame(sample, variant, cover, unsure if unsure.any() else None, defective), cut[::down, ::across]
@@ -72,7 +72,7 @@ def _closer(extent: Extent, rng: np.random.Generator) -> Extent:
     """Each axis keeps one of its ends, since defects gather at a part's edges."""
     low, high = np.array(extent[:2]), np.array(extent[2:])
     trimmed, at_start = ((high - low) * rng.uniform(0, ZOOM, 2)).astype(int), rng.random(2) < 0.5
-    left, top, right, bottom = *(low + trimmed * at_start).tolist(), *(high - trimmed * ~at_start).tolist()
+    (left, top), (right, bottom) = (low + trimmed * at_start).tolist(), (high - trimmed * ~at_start).tolist()
     return left, top, right, bottom
 
 

@@ -13,8 +13,6 @@ from tfdefect.training.screen.features import Features
 
 CANDIDATES_PER_PATCH, MOST_SAMPLED_FRAMES = 30, 400
 MOST_SCORED_FRAMES = 600
-ENOUGH_VALIDATION = 100
-"""With fewer clean validation images, training images are scored too, each without its own group's patches."""
 DOUBTFUL, STRAY, MOST_STRAYS = 3.5, 6.0, 0.1
 """From so many deviations above the median, a good part is not stored, and then does not set the threshold either."""
 
@@ -23,22 +21,27 @@ class Remembered(NamedTuple):
     scores: list[tuple[Sample, float]]
     """Of ordinary images, the least ordinary first, each from patches of other parts. The threshold is a half."""
     strays: list[Sample]
-    """Those so unlike the rest that they were left out of the memory and of the threshold."""
+    """Those so unlike the rest that they were left out of the memory."""
 
 
 def fit_memory(
-    memory: Memory, features: Features, groups: dict[str, str], with_defects: bool, share: float, sift: bool, seed: int
+    memory: Memory, features: Features, groups: dict[str, str], with_defects: bool, share: float, seed: int
 ) -> Remembered:
     """Store patches, and scale them so that `share` of new ordinary images will score a half or more.
 
-    Labelled defects are ordinary only `with_defects`. With `sift`, images labelled good may not be.
+    Labelled defects are ordinary only `with_defects`. Images labelled good may not be, so each is checked first.
     """
     rng, frames = np.random.default_rng(seed), features.frames
-    learnt = features.where(lambda f: f.sample.split == "train" and not f.variant and (with_defects or not f.defective))
-    clean = [each for each in features.whole if not each.defects] or features.whole
-    if not sift and sum(each.split == "val" for each in clean) >= ENOUGH_VALIDATION:
-        clean = [each for each in clean if each.split == "val"]
-    scored = {each.digest: each for each in clean[: max(MOST_SCORED_FRAMES * len(features.whole) // len(frames), 8)]}
+    clean = [each for each in features.whole if not each.defects]
+    affordable = MOST_SCORED_FRAMES * len(features.whole) // sum(not frame.variant for frame in frames)
+    scored = {each.digest: each for each in (clean or features.whole)[: max(affordable, 8)]}
+    learnt = features.where(
+        lambda frame: (
+            frame.sample.split == "train"
+            and not frame.variant
+            and (frame.sample.digest in scored if not frame.sample.defects else with_defects or not frame.defective)
+        )
+    )
     measure = tf.function(
         lambda maps, barred: tf.reduce_max(memory.distances(memory.describe(_floats(maps)), barred), [1, 2, 3]),
         autograph=False,
@@ -62,7 +65,7 @@ def fit_memory(
 
     # A rare kind of good part has its look-alikes to vouch for it, so here only an image's own part is barred.
     parts = {f.sample.digest: f.sample.part or f.sample.digest for f in frames if f.sample.digest in groups}
-    doubtful = _far_above(fit(set(), parts), DOUBTFUL) if sift else set()
+    doubtful = _far_above(fit(set(), parts), DOUBTFUL) if clean else set()
     logits = fit(doubtful, groups)
     strays = doubtful & _far_above(logits, STRAY)
     usual = np.array([value for digest, value in logits.items() if digest not in strays])
@@ -73,7 +76,7 @@ def fit_memory(
     ranked = sorted(logits, key=logits.__getitem__, reverse=True)
     return Remembered(
         [(scored[digest], float(sigmoid(np.array(logits[digest] - level)))) for digest in ranked],
-        [scored[digest] for digest in ranked if digest in strays],
+        [scored[digest] for digest in ranked if digest in doubtful],
     )
 
 
