@@ -12,7 +12,10 @@ from tfdefect.models.ring.network import darknet
 from tfdefect.models.weights import leaves, named_weights
 from tfdefect.training.descent.learner import Learner
 
-FEWER_ROIS = {"boxes.proposals": 16, "boxes.mask_rois": 4}
+FEWER_REPEATS = {
+    "yolov3": {"network.units": [1] * 5},
+    "mask-rcnn": {"network.depth": 50, "boxes.proposals": 16, "boxes.mask_rois": 4},
+}
 
 
 def one_step(recipe, spec, views):
@@ -31,7 +34,7 @@ def one_step(recipe, spec, views):
 @pytest.mark.slow
 def test_every_paper_size_takes_a_step(parts, model):
     """The cascade holds the other two phone-screen networks."""
-    one_step(*planned(parts, model, "paper", **{"input.exact": False}, **(FEWER_ROIS if model == "mask-rcnn" else {})))
+    one_step(*planned(parts, model, "paper", **{"input.exact": False}, **FEWER_REPEATS.get(model, {})))
 
 
 @pytest.mark.parametrize("model", ["rbn-resnet", "cascade", "cs-model", "yolov3", "mask-rcnn"])

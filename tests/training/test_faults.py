@@ -83,4 +83,4 @@ def test_a_fault_stops_clearly_and_keeps_the_last_checkpoint(parts, tmp_path, mo
     train(parts["classes"], folder.path, 2)
     assert folder.finished
     with folder.locked(), pytest.raises(tfdefect.TfdefectError, match="Another command"):
-        tfdefect.calibrate(folder.path, parts["classes"])
+        tfdefect.calibrate(folder.path, parts["classes"], force=True)

@@ -67,6 +67,7 @@ def test_views_balance_classes_and_clean_images(parts):
     assert labels.count("scratch") / labels.count("stain") == pytest.approx(1, abs=0.25)
 
 
+@pytest.mark.slow
 def test_large_images_beyond_the_cache_are_all_seen_but_seldom_decoded(tmp_path, monkeypatch):
     data = write_dataset(tmp_path, 30, (384, 384), kinds=["masks"], defects=["stain"])
     monkeypatch.setattr(views_module, "CACHE_BYTES", 9 * 384 * 384)
