@@ -15,6 +15,8 @@ from tfdefect.training.planning import preparation
 
 pytestmark = pytest.mark.slow
 SIZE = 96, 160
+PLANTED = {"101.png", "102.png", "103.png", "104.png"}
+"""Among the good parts, each with the same mark."""
 
 
 def part(seed, *defects, size=SIZE, surface="blasted"):
@@ -36,9 +38,9 @@ def marked(image, x, y, side=8):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("good")
-    photos = good_parts(folder / "photos", 38)
-    for seed in 1, 2:
-        write_image(photos / f"{100 + seed}.png", marked(part(100 + seed), 40 * seed, 30, 12))
+    photos = good_parts(folder / "photos", 46)
+    for seed in 1, 2, 3, 4:
+        write_image(photos / f"{100 + seed}.png", marked(part(100 + seed), 32 * seed, 30, 12))
     return tfdefect.train(photos, pretrained="none", out=folder / "run")
 
 
@@ -50,7 +52,7 @@ def inspector(trained):
 def test_it_passes_good_parts_and_fails_defects_that_were_among_them(trained, inspector):
     assert (inspector.spec.network, inspector.spec.thresholds.max_overkill) == ("anomaly", 0.02)
     assert trained.evaluation.as_json()["escapes"] is None
-    assert {path.name for path, _ in trained.least_ordinary[:2]} == {"101.png", "102.png"}
+    assert {path.name for path, _ in trained.least_ordinary[:4]} == PLANTED
     assert [inspector.inspect(part(200 + seed)).verdict for seed in range(20)].count("pass") >= 18
     result = inspector.inspect(marked(part(300), 100, 50, 12))
     assert (result.verdict, result.defects[0].label) == ("fail", "unknown")
@@ -87,7 +89,7 @@ def test_ten_large_images_are_tiled_and_a_small_mark_is_found(tmp_path, trained,
 
 def test_what_the_parent_left_out_stays_out(trained, parts):
     names = {each.path.name for each in preparation.read_data(parts["masks"], {}, RunFolder(trained.run)).samples}
-    assert "0.png" in names and not {"101.png", "102.png"} & names
+    assert "0.png" in names and not PLANTED & names
 
 
 def test_too_few_good_parts_are_refused(tmp_path):

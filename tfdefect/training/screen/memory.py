@@ -13,6 +13,7 @@ from tfdefect.training.screen.features import Features
 
 CANDIDATES_PER_PATCH, MOST_SAMPLED_FRAMES = 30, 400
 MOST_SCORED_FRAMES = 600
+LEAST_SUPPORT = 6
 DOUBTFUL, STRAY, MOST_STRAYS = 3.5, 6.0, 0.1
 """From so many deviations above the median, a good part is not stored, and then does not set the threshold either."""
 
@@ -47,16 +48,19 @@ def fit_memory(
         autograph=False,
     )
 
-    def fit(left_out: set[str], apart: dict[str, str]) -> dict[str, float]:
-        """Each scored image's logit, without the patches of the images that share its name in `apart`."""
+    def fit(left_out: set[str], apart: dict[str, str], least_support: int = 0) -> dict[str, float]:
+        """Each scored image's logit, without the patches of the images that share its name in `apart`, and
+        without those that stand for cells of too few frames.
+        """
         owners = np.unique([apart.get(frame.sample.digest, "") for frame in frames], return_inverse=True)[1]
-        sources = owners[
-            _store(memory, features, [at for at in learnt if frames[at].sample.digest not in left_out], rng)
-        ]
+        origins, support = _store(
+            memory, features, [at for at in learnt if frames[at].sample.digest not in left_out], rng
+        )
+        sources, rare = owners[origins], support < min(least_support, np.median(support))
 
         def distances(part: np.ndarray) -> np.ndarray:
             part, count = np.resize(part, 8), len(part)  # one shape, so one trace
-            own = owners[part, None] == sources
+            own = (owners[part, None] == sources) | rare
             barred = np.float32(1e9) * (own & ~own.all(1, keepdims=True))
             return measure(features.batch(part), barred[:, None, None]).numpy()[:count]
 
@@ -64,9 +68,13 @@ def fit_memory(
         return {digest: SHARPNESS * float(np.log(max(peak, 1e-4))) for digest, peak in peaks.items()}
 
     # A rare kind of good part has its look-alikes to vouch for it, so here only an image's own part is barred.
+    # A few alike defects must not vouch for one another, so rare patches are barred too.
     parts = {f.sample.digest: f.sample.part or f.sample.digest for f in frames if f.sample.digest in groups}
-    doubtful = _far_above(fit(set(), parts), DOUBTFUL) if clean else set()
+    doubtful = _far_above(fit(set(), parts, LEAST_SUPPORT), DOUBTFUL) if clean else set()
     logits = fit(doubtful, groups)
+    doubtful |= (
+        (_far_above(logits, DOUBTFUL) - groups.keys()) if clean else set()
+    )  # validation images, which are not stored
     strays = doubtful & _far_above(logits, STRAY)
     usual = np.array([value for digest, value in logits.items() if digest not in strays])
     middle = float(np.median(usual))
@@ -84,8 +92,12 @@ def _floats(maps: list) -> list[tf.Tensor]:
     return [tf.cast(each, tf.float32) for each in maps]
 
 
-def _store(memory: Memory, features: Features, indices: list[int], rng: np.random.Generator) -> np.ndarray:
-    """Fill the memory from some cells of these frames. Returns the frame that each stored patch came from."""
+def _store(
+    memory: Memory, features: Features, indices: list[int], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill the memory from some cells of these frames. Returns, for each stored patch, the frame that it came from, and
+    the number of frames that have a cell nearest to it.
+    """
     chosen = rng.permutation(indices)[:MOST_SAMPLED_FRAMES]
     per_frame, rows, sources = -(-CANDIDATES_PER_PATCH * memory.patches // len(chosen)), [], []
     for part in np.array_split(chosen, len(chosen) // 32 + 1):
@@ -106,7 +118,10 @@ def _store(memory: Memory, features: Features, indices: list[int], rng: np.rando
     memory.axes.assign(axes[None, None])
     memory.centre.assign(mean @ axes)
     memory.stored.assign(points[kept].T[None, None])
-    return np.array(sources)[kept]
+    stored, frames = points[kept], np.array(sources)
+    halves = np.square(stored).sum(1) / 2
+    nearest = np.concatenate([(part @ stored.T - halves).argmax(1) for part in np.array_split(points, 16)])
+    return frames[kept], np.bincount(np.unique([nearest, frames], axis=1)[0], minlength=len(kept))
 
 
 def _farthest_first(points: np.ndarray, count: int) -> list[int]:
