@@ -66,7 +66,10 @@ class Format:
         if spec.rules == spec.thresholds.rules:
             left = [note for note in spec.thresholds.notes if note != UNDER_RULES]
             spec = replace(spec, thresholds=replace(spec.thresholds, notes=left))
-        reference = original = Trial.of(Inspector(spec, KerasBackend(source.model)), source.validation)
+        backend = KerasBackend(source.model)
+        if source.validation:
+            backend.warm_up()  # or tracing would count as the time of the first image
+        reference = original = Trial.of(Inspector(spec, backend), source.validation)
         if kept:
             reference = Trial.of(load(earlier).with_spec(spec), source.validation)
             original = original.carrying(reference)
