@@ -77,9 +77,6 @@ class Dinov2(keras.layers.Layer):
     def compute_output_shape(self, shape: tuple) -> list[tuple]:
         return [(shape[0], shape[1] // PATCH, shape[2] // PATCH, WIDTH)] * len(self.taps)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"taps": self.taps}
-
 
 def features(x: KerasTensor, blocks: int) -> list[KerasTensor]:
     """The maps half way through the first `blocks`, and after them."""

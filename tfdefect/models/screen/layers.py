@@ -39,9 +39,6 @@ class Stretch(keras.layers.Layer):
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape[0], self.height, self.width, shape[3]
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"height": self.height, "width": self.width}
-
 
 @keras.saving.register_keras_serializable("tfdefect")
 class Memory(keras.layers.Layer):
@@ -81,9 +78,6 @@ class Memory(keras.layers.Layer):
     def compute_output_shape(self, shapes: list[tuple]) -> tuple:
         return *shapes[0][:3], 1
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"patches": self.patches, "dimensions": self.dimensions, "pooled": self.pooled}
-
 
 @keras.saving.register_keras_serializable("tfdefect")
 class Head(keras.layers.Layer):
@@ -120,6 +114,3 @@ class Head(keras.layers.Layer):
 
     def compute_output_shape(self, shapes: list[tuple]) -> tuple:
         return *shapes[0][:3], 2 + self.classes
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width, "classes": self.classes}

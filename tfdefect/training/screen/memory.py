@@ -22,7 +22,7 @@ class Remembered(NamedTuple):
     scores: list[tuple[Sample, float]]
     """Of ordinary images, the least ordinary first, each from patches of other parts. The threshold is a half."""
     strays: list[Sample]
-    """Those so unlike the rest that they were left out of the memory."""
+    """Those so unlike the rest that they were left out of the memory, and would be stopped."""
 
 
 def fit_memory(
@@ -84,7 +84,7 @@ def fit_memory(
     ranked = sorted(logits, key=logits.__getitem__, reverse=True)
     return Remembered(
         [(scored[digest], float(sigmoid(np.array(logits[digest] - level)))) for digest in ranked],
-        [scored[digest] for digest in ranked if digest in doubtful],
+        [scored[digest] for digest in ranked if digest in doubtful and logits[digest] >= level],
     )
 
 
