@@ -14,6 +14,7 @@ from tfdefect.training.screen.features import Features
 CANDIDATES_PER_PATCH, MOST_SAMPLED_FRAMES = 30, 400
 MOST_SCORED_FRAMES = 600
 LEAST_SUPPORT = 6
+"""A patch that is nearest to cells of fewer frames is rare."""
 DOUBTFUL, STRAY, MOST_STRAYS = 3.5, 6.0, 0.1
 """From so many deviations above the median, a good part is not stored, and then does not set the threshold either."""
 
@@ -72,9 +73,8 @@ def fit_memory(
     parts = {f.sample.digest: f.sample.part or f.sample.digest for f in frames if f.sample.digest in groups}
     doubtful = _far_above(fit(set(), parts, LEAST_SUPPORT), DOUBTFUL) if clean else set()
     logits = fit(doubtful, groups)
-    doubtful |= (
-        (_far_above(logits, DOUBTFUL) - groups.keys()) if clean else set()
-    )  # validation images, which are not stored
+    if clean:  # validation images are not stored, and may have leant on a doubtful one
+        doubtful |= _far_above(logits, DOUBTFUL) - groups.keys()
     strays = doubtful & _far_above(logits, STRAY)
     usual = np.array([value for digest, value in logits.items() if digest not in strays])
     middle = float(np.median(usual))
