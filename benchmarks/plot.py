@@ -8,8 +8,9 @@ from matplotlib.ticker import NullFormatter
 from peers import JOBS, results
 
 if __name__ == "__main__":
-    figure = Figure((9, 6), layout="constrained")
-    for axes, (name, job) in zip(figure.subplots(2, 2).flat, JOBS.items(), strict=True):
+    jobs = {name: job for name, job in JOBS.items() if results(name)}
+    figure = Figure((3.8 * len(jobs), 3.2), layout="constrained")
+    for axes, (name, job) in zip(figure.subplots(1, len(jobs)), jobs.items(), strict=True):
         runs = results(name)
         budgets = sorted({run["minutes"] for run in runs})
         medians = [statistics.median(run[job.score] for run in results(name, minutes)) for minutes in budgets]
