@@ -11,6 +11,7 @@ from tfdefect.core.images import find_images
 from tfdefect.models.backbones import dinov2
 from tfdefect.models.screen.network import ENCODER, load_encoder
 from tfdefect.models.settings import ScreenSettings
+from tfdefect.training import finishing
 from tfdefect.training.planning import pace, preparation, screening
 
 HEADS = {"screen.encoder": "filters", "screen.steps": 100, "screen.head_width": 8, "train.batch": 4}
@@ -95,6 +96,19 @@ def test_heads_learn_from_class_folders_too(parts, tmp_path):
     trained = tfdefect.train(parts["classes"], pretrained="none", epochs=1, settings=settings, out=tmp_path / "run")
     assert tfdefect.evaluate(trained.run, parts["classes"], "all").as_json()["image_auroc"] > 0.95
     assert "heads = 3" in (trained.run / "recipe.toml").read_text()
+
+
+@pytest.mark.slow
+def test_heads_that_lose_to_the_network_are_dropped_from_the_run(parts, tmp_path, monkeypatch):
+    monkeypatch.setattr(finishing, "FEWEST_TO_OVERRULE", 1)
+    monkeypatch.setattr(finishing, "image_auroc", lambda _: 1.0)
+    monkeypatch.setattr(finishing, "auroc", lambda bad, good: 1.0 if len(bad) < 10 else 0.94)
+    settings = HEADS | FEWEST | {"screen.steps": 2}
+    trained = tfdefect.train(parts["masks"], pretrained="none", epochs=1, settings=settings, out=tmp_path / "run")
+    inspector = tfdefect.load(trained.run)
+    assert (inspector.spec.evidence, inspector.spec.guard, inspector.backend.stages) == (False, 0.5, ("inspect",))
+    assert inspector.identity == trained.evaluation.as_json()["inspector"]
+    assert inspector.inspect(next((parts["masks"] / "test" / "images").iterdir())).verdict != "error"
 
 
 def planned(data, monkeypatch, reachable, **changes):

@@ -111,13 +111,13 @@ def _noting_strays(spec: Spec, remembered: Remembered, listed: int) -> Spec:
 
 
 def _heads_decide(evidence: Scored, observations: Sequence[Observation]) -> bool:
-    """Yes, unless on enough validation defects the network ranks images wrongly less than half as often."""
+    """Yes, unless the network matches them on validation, with under half the errors that they make on all images."""
     folded, own = (auroc(*sides(some)) for some in (evidence, [pair for pair in evidence if pair[0].split == "val"]))
     network = image_auroc(observations)
     if folded is None:
         return False
-    decide = network is None or sum(each.defective for each in observations) < FEWEST_TO_OVERRULE
-    decide = decide or 2 * (1 - (network or 0)) >= 1 - max(folded, own or 0)
+    enough = sum(each.defective for each in observations) >= FEWEST_TO_OVERRULE
+    decide = not (enough and network and network >= (own or 0) and 2 * (1 - network) < 1 - folded)
     logger.info(
         "Image AUROC: the decision heads %.3f over %d held-out images%s. The %s the verdict.",
         folded,
