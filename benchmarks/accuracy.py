@@ -3,20 +3,17 @@
 usage: accuracy.py DATA RUN [options of `tfdefect train`]
 """
 
-import csv
 import json
 import sys
 from pathlib import Path
 
-from measuring import require, scores, speed, tfdefect
+from measuring import history, require, scores, speed, tfdefect
 
 
 def trial(data, run, *options):
     file = run.with_suffix(".tflite")
     line = {"train_s": tfdefect("train", data, "--out", run, *options)[1]}
-    with (run / "history.csv").open() as history:
-        last = list(csv.DictReader(history))[-1]
-    line |= {key: round(float(last[key]), 2) for key in ("step_seconds", "wait_seconds")}
+    line |= {key: round(history(run)[-1][key], 2) for key in ("step_seconds", "wait_seconds")}
     summary, line["export_s"] = tfdefect("export", run, "--format", "tflite", "--out", file)
     print(summary, file=sys.stderr)
     return line | scores(file, data) | {"megabytes": round(file.stat().st_size / 1e6, 2), "ms": speed(file, data)}

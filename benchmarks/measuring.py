@@ -1,5 +1,6 @@
 """What the benchmark scripts share: running the command as a user does, and timing it."""
 
+import csv
 import json
 import os
 import subprocess
@@ -9,6 +10,21 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
+class Results:
+    """A script's runs, a line each in results/NAME.jsonl. Scripts skip a run that is there; delete it to repeat it."""
+
+    def __init__(self, name):
+        self.file = Path(__file__).with_name("results") / f"{name}.jsonl"
+
+    def where(self, **wanted):
+        lines = map(json.loads, self.file.read_text().splitlines()) if self.file.exists() else ()
+        return [line for line in lines if wanted.items() <= line.items()]
+
+    def add(self, line):
+        with self.file.open("a") as file:
+            print(json.dumps(line), file=file)
+
+
 def tfdefect(*arguments):
     """Run the command. Returns its output and its wall-clock seconds; progress passes through on stderr."""
     start = time.monotonic()
@@ -16,6 +32,11 @@ def tfdefect(*arguments):
     if done.returncode:
         sys.exit(f"tfdefect {arguments[0]} failed")
     return done.stdout, round(time.monotonic() - start, 1)
+
+
+def history(run):
+    with (run / "history.csv").open() as file:
+        return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
 
 
 def scores(model, data, split="test"):

@@ -1,7 +1,4 @@
-"""The comparison with the peers: default training, int8 export, and scores on the test split.
-
-Each run adds a line to results.jsonl, from which plot.py draws; a run that is already there is skipped.
-"""
+"""The comparison with the peers: default training, int8 export, and scores on the test split."""
 
 import argparse
 import json
@@ -12,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from accuracy import trial
-from measuring import require, speed
+from measuring import Results, require, speed
 
 from tfdefect.core.threads import cores
 
-RESULTS = Path(__file__).with_name("results.jsonl")
+RESULTS = Results("peers")
 
 
 class Job(NamedTuple):
@@ -35,11 +32,6 @@ JOBS = {
     "detect": Job("neu-det", 10, "map50", "mAP50", "YOLO11n, from scratch", {10: 0.521, 30: 0.643}),
     "instances": Job("aluminium", 5, "mask_map50", "Mask mAP50", "YOLO11n-seg, from scratch", {10: 0.478}),
 }
-
-
-def results(job, minutes=None):
-    lines = map(json.loads, RESULTS.read_text().splitlines()) if RESULTS.exists() else ()
-    return [line for line in lines if line["job"] == job and minutes in (None, line["minutes"])]
 
 
 def compare_speed(command, folder, work, jobs):
@@ -66,12 +58,11 @@ def main():
     for name in chosen.jobs:
         job = JOBS[name]
         minutes = chosen.minutes or job.minutes
-        for seed in sorted(set(chosen.seeds) - {line["seed"] for line in results(name, minutes)}):
+        for seed in sorted(set(chosen.seeds) - {line["seed"] for line in RESULTS.where(job=name, minutes=minutes)}):
             run = chosen.work / f"{name}-{minutes * 60:g}s-{seed}"
             line = trial(chosen.folder / job.data, run, "--minutes", minutes, "--seed", seed)
-            with RESULTS.open("a") as file:
-                print(json.dumps({"job": name, "minutes": minutes, "seed": seed, "cores": cores()} | line), file=file)
-        found = [line[job.score] for line in results(name, minutes)]
+            RESULTS.add({"job": name, "minutes": minutes, "seed": seed, "cores": cores()} | line)
+        found = [line[job.score] for line in RESULTS.where(job=name, minutes=minutes)]
         print(f"{name}, {minutes:g} minutes: {job.title} {statistics.median(found):.3g}, the median of {found}")
     if chosen.latency:
         compare_speed(chosen.latency, chosen.folder, chosen.work, chosen.jobs)

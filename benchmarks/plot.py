@@ -1,19 +1,21 @@
-"""Draws results.jsonl, beside the peers' scores, as docs/images/score-by-time.png."""
+"""Draws the results of peers.py, beside the peers' scores, as docs/images/score-by-time.png."""
 
 import statistics
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
-from peers import JOBS, results
+from peers import JOBS, RESULTS
 
 if __name__ == "__main__":
-    jobs = {name: job for name, job in JOBS.items() if results(name)}
+    jobs = {name: job for name, job in JOBS.items() if RESULTS.where(job=name)}
     figure = Figure((3.8 * len(jobs), 3.2), layout="constrained")
     for axes, (name, job) in zip(figure.subplots(1, len(jobs)), jobs.items(), strict=True):
-        runs = results(name)
+        runs = RESULTS.where(job=name)
         budgets = sorted({run["minutes"] for run in runs})
-        medians = [statistics.median(run[job.score] for run in results(name, minutes)) for minutes in budgets]
+        medians = [
+            statistics.median(run[job.score] for run in RESULTS.where(job=name, minutes=minutes)) for minutes in budgets
+        ]
         axes.plot(budgets, medians, color="C0", label="tfdefect, int8 (a dot per seed)")
         axes.plot([run["minutes"] for run in runs], [run[job.score] for run in runs], ".", color="C0")
         for run in runs:

@@ -1,18 +1,15 @@
-"""Verdicts on sets with clean parts, and from good parts alone: train, export to int8, and score the test split.
-
-Each run adds a line to verdicts.jsonl; a run that is already there is skipped.
-"""
+"""Verdicts on sets with clean parts, and from good parts alone: train, export to int8, and score the test split."""
 
 import argparse
 import json
 import statistics
 from pathlib import Path
 
-from measuring import require, speed, tfdefect
+from measuring import Results, require, speed, tfdefect
 
 from tfdefect.core.threads import cores
 
-RESULTS = Path(__file__).with_name("verdicts.jsonl")
+RESULTS = Results("verdicts")
 GOOD_ONLY = "bottle", "cookies", "solar-cells", "paper-bdp01", "paper-brg01", "paper-fvn02"
 JOBS = {
     "magnetic-tile": ("magnetic-tile", "--minutes", 5),
@@ -37,11 +34,6 @@ def trial(data, run, *options):
     return line | {"megabytes": round(file.stat().st_size / 1e6, 2), "ms": speed(file, data)}
 
 
-def results(job):
-    lines = map(json.loads, RESULTS.read_text().splitlines()) if RESULTS.exists() else ()
-    return [line for line in lines if line["job"] == job]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the data sets")
@@ -52,11 +44,10 @@ def main():
     require(chosen.folder)
     for name in chosen.jobs:
         data, *options = JOBS[name]
-        for seed in sorted(set(chosen.seeds) - {line["seed"] for line in results(name)}):
+        for seed in sorted(set(chosen.seeds) - {line["seed"] for line in RESULTS.where(job=name)}):
             line = trial(chosen.folder / data, chosen.work / f"{name}-{seed}", *options, "--seed", seed)
-            with RESULTS.open("a") as file:
-                print(json.dumps({"job": name, "seed": seed} | line), file=file)
-        lines = results(name)
+            RESULTS.add({"job": name, "seed": seed} | line)
+        lines = RESULTS.where(job=name)
         print(name, {key: statistics.median(line[key] for line in lines) for key in FIGURES if key in lines[0]})
 
 
