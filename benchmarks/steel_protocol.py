@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from measuring import Results, require
 
 from tfdefect.core.runtime import load_tensorflow
@@ -18,6 +19,7 @@ from tfdefect.training.data.sampling import Sampler
 from tfdefect.training.planning import preparation
 
 RESULTS = Results("steel_protocol")
+TESTS = 360
 SIDES = {"with": {}, "without": {"rbn": False, "multi_scale": False}}
 
 
@@ -40,6 +42,21 @@ def epochs(table, network):
         yield {"loss": round(sum(losses) / steps, 4), "right": right, "core_s": round(seconds, 1)}
 
 
+def plot(file):
+    figure = Figure((8, 3), layout="constrained")
+    losses, errors = figure.subplots(1, 2)
+    for line in RESULTS.where():
+        numbers = range(1, len(line["loss"]) + 1)
+        losses.plot(numbers, line["loss"], ".-", label=f"{line['side'].capitalize()} the two ideas")
+        errors.plot(numbers, [TESTS - right for right in line["right"]], ".-")
+    losses.set(title="Training loss", xlabel="Epoch", yscale="log")
+    errors.set(title="Test images named wrongly", xlabel="Epoch")
+    errors.set_yscale("symlog", linthresh=10)
+    errors.set_yticks(ticks := [0, 5, 10, 30, 100], map(str, ticks))
+    losses.legend()
+    figure.savefig(file)
+
+
 if __name__ == "__main__":
     require(sys.argv[1])
     load_tensorflow(training=True)
@@ -50,3 +67,4 @@ if __name__ == "__main__":
                 rows.append(row)
                 print(side, len(rows), row, flush=True)
             RESULTS.add({"side": side} | {key: [row[key] for row in rows] for key in rows[0]})
+    plot(Path(__file__).parents[1] / "docs" / "images" / "steel-curves.png")

@@ -72,7 +72,7 @@ def _fit_network(run: Finisher, started: float, budget: float, writes: bool) -> 
     schedule: StepSchedule | ClockSchedule
     if recipe.epochs:
         choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), run.tests
-        schedule = StepSchedule(-(-views.per_epoch // loop.views_per_step), recipe.epochs)
+        schedule = StepSchedule(loop.steps_per_epoch, recipe.epochs)
     else:
         done, pace = loop.position.progress, _seconds_per_image(loop, validation)
         whole_pace = pace + (screen.seconds_per_image if screen else 0)

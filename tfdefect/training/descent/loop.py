@@ -51,7 +51,7 @@ class Loop:
         # Validation runs a plain float32 copy, just as a reloaded run or an export will.
         self.backend = KerasBackend(build_model(self.recipe, views.spec))
         self.inspector = Inspector(views.spec, self.backend)
-        self.views_per_step = self.recipe.train.batch * learner.strategy.num_replicas_in_sync
+        self.steps_per_epoch = -(-views.per_epoch // (self.recipe.train.batch * learner.strategy.num_replicas_in_sync))
         if folder.checkpoint_file.exists():
             state = read_arrays(folder.checkpoint_file)
             learner.restore(state)
@@ -105,7 +105,7 @@ class Loop:
         schedule.validated(at.progress, time.monotonic() - start)
         if score >= at.best_score or not self.best:
             at.best_score, self.best, self.best_observations = score, weights, observations
-        epoch, loss = at.step * self.views_per_step / self.views.per_epoch, sum(losses.values())
+        epoch, loss = at.step / self.steps_per_epoch, sum(losses.values())
         row = {"step": at.step, "epoch": epoch, "seconds": at.seconds, "score": score, name: value, "loss": loss}
         row |= {f"loss_{part}": amount for part, amount in losses.items()}
         history.add(row | {"step_seconds": at.step_seconds, "wait_seconds": at.wait_seconds})
