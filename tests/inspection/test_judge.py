@@ -96,7 +96,8 @@ def random_case(seed):
 
     def defect(label=None):
         x, side, instance = int(random.integers(50)), int(random.integers(9)), random.choice([None, None, 1, 2])
-        return mark(label or str(random.choice(CLASSES)), score(), x, side, instance)
+        found = mark(label or str(random.choice(CLASSES)), score(), x, side, instance)
+        return replace(found, spot=int(random.integers(2)), rough=not side and random.random() < 0.5)
 
     def rule():
         limits = {"min_score": score(), "max_count": int(random.integers(3)), "max_area_px": 30, "max_width_px": 6}

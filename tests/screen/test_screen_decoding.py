@@ -133,3 +133,41 @@ def test_predicted_labels_keep_a_defect_in_an_ignored_region(tmp_path):
     LabelMe(tmp_path / "labels", [photo], inspector.spec).write(result := inspector.inspect(photo))
     assert result.verdict == "pass"
     assert load_dataset(tmp_path / "labels").classes == ["pit"]
+
+
+def glowing(peak, steps):
+    """Novelty whose squared distance is `peak` in the corner cell, and `steps[n]` of that n cells away."""
+    squares = peak * np.array(steps)[np.maximum(*np.indices((8, 8)))][:, :, None]
+    return squares**3 / (1 + squares**3)
+
+
+def test_the_fading_glow_of_a_tolerated_defect_is_its_own():
+    rules, image = {"classes": {"scratch": {"ignore": True}}}, picture((0, 0, 8, 8))
+    fading, lasting = [1, 0.8, 0.5, 0.3, 0.15, 0.08, 0.03, 0], [1, 0.8, 0.5, 0.3, 0.25, 0.25, 0.25, 0]
+    for steps, verdict in (fading, "pass"), (lasting, "review"):
+        inspector = screened("segment", scratch(2, 2, 7, 4, 0.9), glowing(20, steps), rules)
+        assert inspector.inspect(image).verdict == verdict
+
+
+def test_an_ignored_defect_does_not_hide_its_neighbour():
+    inspector = screened("segment", scratch(2, 2, 7, 4, 0.9), rules={"classes": {"scratch": {"ignore": True}}})
+    assert inspector.inspect(picture((0, 0, 16, 8))).verdict == "pass", "the heads spill a little"
+    result = inspector.inspect(picture((0, 0, 32, 8)))
+    assert (result.verdict, [each.label for each in result.defects]) == ("fail", ["pit"])
+
+
+@pytest.mark.parametrize("limit", [{"max_area_px": 100}, {"max_count": 1}])
+def test_a_defect_that_is_outlined_in_part_is_a_doubt(limit):
+    pit = {"probabilities": scratch(2, 2, 7, 4, 0.9)["probabilities"][:, :, [0, 2, 1]]}
+    inspector = screened("segment", pit, rules={"classes": {"pit": limit}})
+    assert [inspector.inspect(picture((0, 0, right, 8))).verdict for right in (8, 48)] == ["pass", "review"]
+
+
+def test_pieces_on_one_stretch_of_evidence_are_measured_together():
+    pieces = scratch(0, 2, 40, 4, 0.9)
+    pieces["probabilities"][:, 15:25] = 1, 0, 0
+    inspector = screened("segment", pieces, rules={"classes": {"scratch": {"max_length_px": 20}}})
+    assert inspector.inspect(picture((0, 0, 16, 8), (24, 0, 40, 8))).verdict == "pass"
+    result = inspector.inspect(picture((0, 0, 40, 8)))
+    assert result.verdict == "review"
+    assert "pieces that may be one defect" in result.reasons[0]

@@ -66,6 +66,8 @@ class Defect:
     """Candidates of one class with the same number are reports of one defect."""
     rough: bool = False
     """Placed by a coarse map alone, so that it may be several defects, of any size."""
+    spot: int = 0
+    """Candidates of one class with the same number above 0 lie on one stretch of evidence, so may be one defect."""
 
 
 def union(masks: Sequence[Mask]) -> Mask:

@@ -5,9 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from tfdefect.core.defects import Defect, Mask
 from tfdefect.inspection.rules.measure import Size
 from tfdefect.inspection.rules.rule_file import ClassRule, Rules
+
+Sizes = np.ndarray
+"""A defect's measure for each of a rule's size limits."""
 
 
 class Breach(NamedTuple):
@@ -39,25 +44,38 @@ def identity(defect: Defect) -> tuple[int | None, int]:
 def breaches(defects: Iterable[Defect], rule: ClassRule, rules: Rules) -> Iterator[Breach]:
     """Of one class's candidates, which come strongest first. Under `max_count = n`, its n strongest are no breach."""
     seen, sized = set(), bool(rule.size_limits())
+    adding = [name != "width" for name, _, _ in rule.size_limits()]
+    pieces: dict[int, dict[object, Sizes]] = defaultdict(dict)  # by spot and identity
     for defect in defects:
         if not counts(defect, rule, rules):
             continue
         if rule.max_count is None and not sized:
             yield Breach(defect, "found")
-        if rule.max_count is not None and identity(defect) not in seen:
+        rest = defect.rough and defect.spot and rule.max_count  # perhaps of a defect that is counted already
+        if rule.max_count is not None and identity(defect) not in seen and not rest:
             seen.add(identity(defect))
             if len(seen) > rule.max_count:
                 yield Breach(defect, "count")
         if (sized and not (defect.mask and defect.mask.area)) or (defect.rough and rule.max_count):
-            yield Breach(defect, "unmeasured")
-        elif sized and defect.mask and (words := _excess(defect.mask, rule, rules)):
+            yield Breach(defect, "unmeasured", f"score {defect.score:.3g}, with no outline to measure or count")
+        elif sized and defect.mask and (words := _excess(sizes := _sizes(defect.mask, rule, rules), rule)):
             yield Breach(defect, "size", words)
+        elif sized and defect.spot:
+            near = pieces[defect.spot]
+            near[identity(defect)] = np.maximum(sizes, near.get(identity(defect), 0))
+            if words := _excess(np.sum(list(near.values()), 0) * adding, rule):
+                yield Breach(defect, "unmeasured", f"in pieces that may be one defect, together {words}")
 
 
-def _excess(mask: Mask, rule: ClassRule, rules: Rules) -> str | None:
-    """The first size limit that a mask breaks, in words."""
-    for quantity, unit, limit in rule.size_limits():
-        value = getattr(Size(mask, rules.pixel if unit != "px" and rules.pixel else (1, 1)), quantity)
+def _sizes(mask: Mask, rule: ClassRule, rules: Rules) -> Sizes:
+    in_pixels, in_millimetres = Size(mask), Size(mask, rules.pixel or (1, 1))
+    limits = rule.size_limits()
+    return np.array([getattr(in_pixels if unit == "px" else in_millimetres, name) for name, unit, _ in limits], float)
+
+
+def _excess(sizes: Sizes, rule: ClassRule) -> str | None:
+    """The first size limit that is broken, in words."""
+    for value, (quantity, unit, limit) in zip(sizes.tolist(), rule.size_limits(), strict=True):
         if value > limit * (1 + 1e-6):  # 20 pixels of 0.1 mm are not more than 2 mm
             return f"{quantity} {_above(value, limit)} {unit} > {limit:.12g} {unit}".removeprefix("length ")
     return None

@@ -108,9 +108,7 @@ class Judge:
             elif kind == "size":
                 case.reasons[effect].append(f"{'possible ' * (defect.score < fail < math.inf)}{defect.label} {words}")
             else:
-                case.reasons[effect].append(
-                    f"{defect.label} score {defect.score:.3g}, with no outline to measure or count"
-                )
+                case.reasons[effect].append(f"{defect.label} {words}")
             effects |= {id(each): effect for each in blamed if effects[id(each)] != "fail"}
         shown: dict[object, tuple[Defect, Effect]] = {}
         for defect in defects:  # of several reports of one defect, the gravest

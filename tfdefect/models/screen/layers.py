@@ -8,9 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfdefect.layers.precision import float_scope, int8_weights_scope
-
-SHARPNESS = 3
-"""A squared distance q scores q³ / (1 + q³): a half at the threshold, and 0.1 at 0.7 of its distance."""
+from tfdefect.tasks.screen.novelty import SHARPNESS
 
 
 def resize(x: tf.Tensor, size: Sequence[int]) -> tf.Tensor:

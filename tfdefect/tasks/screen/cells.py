@@ -81,18 +81,24 @@ class CellMap:
 
     def under(self, defect: Defect, margin: int) -> tuple[Window, np.ndarray]:
         """The cells that a defect's mask, or else its box, touches, and those within `margin` cells of them."""
+        window, steps = self.around(defect, margin)
+        return window, steps <= margin
+
+    def around(self, defect: Defect, margin: int) -> tuple[Window, np.ndarray]:
+        """A window with a margin around a defect, and how many cells each of its cells lies from the defect."""
         (across, down), mask = self._cell, defect.mask if defect.mask and defect.mask.area else None
         box: Box = mask.box if mask else defect.box or (0, 0, self.width, self.height)
         first = min(int(box[1] / down), len(self.values) - 1), min(int(box[0] / across), self.values.shape[1] - 1)
         inner = slice(first[0], math.ceil(box[3] / down)), slice(first[1], math.ceil(box[2] / across))
         window = self._grown(inner, margin)
-        cells = np.full(self.values[window].shape, mask is None)
+        away, (top, left) = np.ones(self.values[window].shape, np.uint8), (span.start for span in window)
         if mask:
             rows, columns = mask.pixels.nonzero()
             rows, columns = ((rows + mask.y) / down).astype(np.intp), ((columns + mask.x) / across).astype(np.intp)
-            cells[rows - window[0].start, columns - window[1].start] = True
-            cells = cv2.dilate(cells.view(np.uint8), np.ones((2 * margin + 1,) * 2)).view(bool)
-        return window, cells
+            away[rows - top, columns - left] = 0
+        else:
+            away[first[0] - top :, first[1] - left :][: _length(inner[0]), : _length(inner[1])] = 0
+        return window, cv2.distanceTransform(away, cv2.DIST_C, 3)
 
     def heat(self) -> np.ndarray:
         """The map for a picture. Shrinking a scan's keeps every peak."""
@@ -109,6 +115,10 @@ class CellMap:
             for span, length in zip(window, self.values.shape, strict=True)
         )
         return rows, columns
+
+
+def _length(span: slice) -> int:
+    return max(span.stop - span.start, 1)
 
 
 def merge_tiles(tiles: Sequence[tuple[Extent, np.ndarray]], width: int, height: int) -> np.ndarray:

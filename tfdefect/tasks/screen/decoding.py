@@ -1,31 +1,30 @@
 """The decoder of `anomaly`, and the screen's part in every other task's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from tfdefect.artifacts.description import Spec
-from tfdefect.core.defects import UNKNOWN, Defect
+from tfdefect.core.defects import UNKNOWN
 from tfdefect.core.errors import TfdefectError
 from tfdefect.tasks.findings import Findings
 from tfdefect.tasks.outputs import Extent, Tile
 from tfdefect.tasks.screen.cells import CellMap, merge_tiles
+from tfdefect.tasks.screen.novelty import unknown_regions
 from tfdefect.tasks.screen.rescoring import has_shape, rescore
 from tfdefect.tasks.task import Decoder
 
 EXPLAINING = 0.8
 """A defect that the network outlines this surely accounts for the novelty on it. The heads alone never do: they take
 any mark for a known class. It is no threshold of the model's, so that lowering one of those never lets a part pass."""
-HALO = 3
-"""For how many cells around a defect the encoder still sees it."""
 
 
 def find_anomalies(
     tiles: Iterable[Tile], spec: Spec, width: int, height: int, thresholds: Mapping[str, float]
 ) -> Findings:
     novelty = _first_channel(merge_tiles([_output(tile, "novelty") for tile in tiles], width, height), width, height)
-    defects = _unknown(novelty, thresholds[UNKNOWN])
+    defects = unknown_regions(novelty, thresholds[UNKNOWN])
     return Findings(width, height, defects[0].score, defects, heat=novelty.heat())
 
 
@@ -62,7 +61,7 @@ def screened(decode: Decoder, masks: bool = False, renumber: Callable | None = N
             findings = replace(findings, score=best, defects=defects, cut_off=min(findings.cut_off, best))
         guarded = _first_channel(merge_tiles(novelty, width, height), width, height)
         noticeable = guarded.values.max() >= spec.guard / 2
-        return replace(findings, unknown=_unknown(guarded, spec.guard, sure) if noticeable else ())
+        return replace(findings, unknown=unknown_regions(guarded, spec.guard, sure) if noticeable else ())
 
     return decode_screened
 
@@ -75,16 +74,3 @@ def _output(tile: Tile, name: str) -> tuple[Extent, np.ndarray]:
 
 def _first_channel(maps: np.ndarray, width: int, height: int) -> CellMap:
     return CellMap(maps[:, :, 0].astype(np.float32), width, height)
-
-
-def _unknown(novelty: CellMap, least: float, known: Sequence[Defect] = ()) -> tuple[Defect, ...]:
-    """A region keeps its whole shape, and scores its highest cell that no known defect accounts for."""
-    unexplained, regions = np.ones(novelty.values.shape, bool), []
-    for defect in known:
-        window, cells = novelty.under(defect, HALO)
-        unexplained[window] &= ~cells
-    for spot in novelty.spots(least):
-        if (cells := spot.cells & unexplained[spot.window]).any():
-            mask = novelty.outline(spot)
-            regions.append(Defect(UNKNOWN, mask.box, mask, novelty.highest(spot.window, cells)[0]))
-    return tuple(sorted(regions, key=lambda region: -region.score))
