@@ -10,5 +10,5 @@ def models() -> None:
     from tfdefect.models.registry import NETWORKS
 
     rows = [["Model", "Task", "Sizes", "Paper", "Idea"]]
-    rows += [[name, each.task, "edge, paper", each.paper, each.idea] for name, each in NETWORKS.items()]
+    rows += [[name, each.task, ", ".join(each.sizes), each.paper, each.idea] for name, each in NETWORKS.items()]
     click.echo(layout(rows))

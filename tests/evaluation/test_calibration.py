@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from evaluation_helpers import block, make_spec, observed, scored
+from evaluation_helpers import block, make_spec, observed, of_parts, scored
 from msgspec.structs import replace
 
 from tfdefect.core.defects import Defect
@@ -228,3 +228,15 @@ def test_doubtful_frames_and_defects_that_the_rules_allow_do_not_move_the_fit():
 def test_a_senseless_aim_is_refused(aim):
     with pytest.raises(TfdefectError, match="must be"):
         fit([0.9], [0.1], **aim)
+
+
+def test_a_threshold_is_not_lowered_until_good_parts_go_to_review():
+    rules = Rules(classes={"pit": ClassRule(max_area_px=20)})
+    unmeasured = [observed(SPEC, [], [block(width=0, score=score)]) for score in np.linspace(0.2, 0.4, 30)]
+    fitted = fit_thresholds(scored(SPEC, [0.1, 0.7, 0.8, 0.9], []) + unmeasured, SPEC, max_overkill=0.1, rules=rules)
+    assert fitted.fail["pit"] > 0.38
+
+
+def test_the_notes_count_parts_where_they_are_known():
+    notes = fit_thresholds(of_parts(scored(SPEC, [0.9] * 12, [0.1] * 12), 3), SPEC, max_escape=0.01).notes
+    assert notes[0].startswith("4 defective parts cannot show 1% escapes")

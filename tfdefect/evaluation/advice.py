@@ -12,7 +12,7 @@ from tfdefect.evaluation.metrics.rates import counted, images_needed
 from tfdefect.evaluation.metrics.verdicts import STOPPED
 from tfdefect.tasks import TASKS
 
-NEXT_TO_NOTHING = 0.02
+NEXT_TO_NOTHING = 0.1
 """A headline score below this means that training failed."""
 STRONG_MS = 300
 FEW_EXAMPLES = 20

@@ -92,6 +92,8 @@ def make_recipe(changes: Mapping[str, Any]) -> Recipe:
     """The defaults of `changes["model"]` at its size, with the changes applied and checked."""
     model, minutes, size = changes["model"], changes.get("minutes"), changes.get("size", "edge")
     long = isinstance(minutes, int | float) and minutes >= LONG_MINUTES and not changes.get("epochs")
+    if size not in (sizes := _network(model).sizes):
+        raise TfdefectError(f"{model} has no size {size!r}. {_suggest(str(size), sizes)}")
     preset = _preset(_network(model).folder, model, str(size), changes.get("pretrained"), long)
     defaults = msgspec.to_builtins(_typed({"model": model, "size": size} | preset, "The recipe"))
     for key, suggestion in _absent(changes, defaults):

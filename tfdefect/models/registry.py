@@ -30,6 +30,7 @@ class Network(NamedTuple):
     """Its class in the folder's `model.py`."""
     recipe: type[Recipe]
     idea: str
+    sizes: tuple[str, ...] = ("edge", "paper")
 
 
 _steel = partial(Network, "steel", "classify", "Chen, Li and Zhang (steel strip)")
@@ -48,7 +49,13 @@ NETWORKS = {
     "yolov3": _ring("Yolo", RingRecipe, "fine heads, clustered anchors"),
     "mask-rcnn": _light_guide("MaskRcnn", LightGuideRecipe, "PinFPN, SE-skip mask head"),
     "anomaly": Network(
-        "screen", "anomaly", "Roth et al. (PatchCore)", "Screen", AnomalyRecipe, "learns from good parts alone"
+        "screen",
+        "anomaly",
+        "Roth et al. (PatchCore)",
+        "Screen",
+        AnomalyRecipe,
+        "learns from good parts alone",
+        ("edge",),
     ),
 }
 

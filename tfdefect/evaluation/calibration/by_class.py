@@ -12,7 +12,7 @@ LEAST_EVIDENCE = 2.0
 
 def fit_rows(rows: Rows, aim: Aim, weight: float | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The fail and the review thresholds, [K] each. A row is rejected if any class reaches its own."""
-    scores, defective = rows.deciding, rows.defective
+    scores, defective = rows.held, rows.defective
     weight = weight or aim.escape_weight(defective.sum(), (~defective).sum())
 
     def fit(strongest: np.ndarray) -> tuple[float, float]:

@@ -53,7 +53,7 @@ def fit_thresholds(
         aim = replace(aim, max_overkill=USUAL_OVERKILL if stored is None else stored)
     if spec.knows_clean:
         fail, review, notes = _fit(used, rows, spec, aim, rules)
-        notes += _outcome_notes(rows, fail, review, aim)
+        notes += _sample_notes(used, aim) + _outcome_notes(rows, fail, review, aim)
     else:
         fail = review = np.zeros(len(spec.classes))
         notes = [CANNOT_PASS]
@@ -83,7 +83,7 @@ def evenly_ranked(scores: Sequence[float] | np.ndarray) -> list[float]:
 def _fit(
     used: list[Observation], rows: Rows, spec: Spec, aim: Aim, rules: Rules
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    task, (fail, review), strongest = TASKS[spec.task], per_class(spec), rows.deciding.max(1)
+    task, (fail, review), strongest = TASKS[spec.task], per_class(spec), rows.held.max(1)
     bad, good = strongest[rows.defective], strongest[~rows.defective]
     unseen = _class_notes(rows, spec.classes) if task.names_classes else []
     if not task.names_classes and aim.max_overkill is not None and aim.max_escape is None and len(good):
@@ -132,14 +132,23 @@ def _class_notes(rows: Rows, classes: list[str]) -> list[str]:
     return [f"No image shows {', '.join(unseen)}, which could not be calibrated and took the shared threshold."]
 
 
+def _sample_notes(used: list[Observation], aim: Aim) -> list[str]:
+    unit = "part" if any(each.sample.part for each in used) else "image"
+    bad, good = (
+        len({each.sample.part or id(each) for each in used if each.defective == side}) for side in (True, False)
+    )
+    escapes = too_few(bad, aim.max_escape, f"defective {unit}", "escapes")
+    return escapes + too_few(good, aim.max_overkill, f"clean {unit}", "overkill")
+
+
 def _outcome_notes(rows: Rows, fail: np.ndarray, review: np.ndarray, aim: Aim) -> list[str]:
     bad, good = int(rows.defective.sum()), int((~rows.defective).sum())
     escapes, overkills = rows.escapes(review), rows.overkills(fail)
-    notes = too_few(bad, aim.max_escape, "defective", "escapes") + too_few(good, aim.max_overkill, "clean", "overkill")
+    notes = []
     if aim.max_escape is not None and escapes > allowed(aim.max_escape, bad):
         notes.append(
-            f"The escape limit is not met: {escapes} of {counted(bad, 'defective image')} pass at any threshold, "
-            "since the model finds nothing in them that would reject the part."
+            f"The escape limit is not met by any threshold: in {escapes} of {counted(bad, 'defective image')} the "
+            "model finds no defect that would reject the part."
         )
     if aim.max_overkill is not None and overkills > allowed(aim.max_overkill, good):
         notes.append(

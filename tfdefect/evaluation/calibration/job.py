@@ -46,7 +46,7 @@ def calibrate(
     """Refit a model's thresholds and, unless `dry_run`, store them in it. Limits are shares: 0.01 is 1%.
 
     Both limits together set a review band. `review` does so too, by taking 0 for a limit that is not given.
-    Thresholds that fail most clean images are stored only with `force`.
+    Thresholds that stop most clean images are stored only with `force`.
     """
     if review:
         max_escape, max_overkill = max_escape or 0.0, max_overkill or 0.0
@@ -105,14 +105,16 @@ def _check_enough(observations: list[Observation], spec: Spec, aim: Aim) -> None
 
 
 def _check_overkill(observations: list[Observation], fitted: Thresholds, rules: Rules) -> None:
-    failed = [each.result.verdict == "fail" for each in observations if each.trusted and not each.defective]
+    stopping = ("fail",) if fitted.review else ("fail", "review")  # a review band was asked for
+    clean = [each.result for each in observations if each.trusted and not each.defective]
+    failed = [each.verdict in stopping and not each.guard_only for each in clean]
     which = "clean images"
     if not failed and not (rules.classes or rules.regions):
         failed = [score >= max(fitted.fail.values()) for score in fitted.clean_scores]
         which = "clean images of the last calibration"
     if sum(failed) > len(failed) / 2:
         raise TfdefectError(
-            f"The thresholds are unchanged: the new ones would fail {sum(failed)} of {len(failed)} {which}. Train "
+            f"The thresholds are unchanged: the new ones would stop {sum(failed)} of {len(failed)} {which}. Train "
             "longer, check the labels or set --max-overkill too. To store them all the same, pass --force."
         )
 
@@ -129,6 +131,6 @@ def _log_effect(before: list[Observation], after: list[Observation]) -> None:
         bad, good = ([each.result.verdict for each in outcome if each.defective == side] for side in (True, False))
         logger.info(
             f"{when}: {bad.count('pass')} of {len(bad)} defective images pass, {good.count('fail')} of {len(good)} "
-            f"clean ones fail, and {(bad + good).count('review')} go to review."
+            f"clean ones fail, and {bad.count('review')} defective and {good.count('review')} clean ones go to review."
         )
     logger.info("These images chose the thresholds, so that is optimistic. Check on others with `tfdefect evaluate`.")

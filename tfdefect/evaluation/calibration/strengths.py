@@ -25,12 +25,7 @@ class Rows(NamedTuple):
     defective: np.ndarray
     """[N]: true also for a class that the model does not know."""
     held: np.ndarray
-    """[N, K]: like `scores`, for sending the row to review at least."""
-
-    @property
-    def deciding(self) -> np.ndarray:
-        """The scores at which a mistake begins: `review` is neither an escape nor overkill."""
-        return np.where(self.defective[:, None], self.held, self.scores)
+    """[N, K]: like `scores`, for sending the row to review at least. Fits go by these, since that stops a part too."""
 
     def escapes(self, review: np.ndarray) -> int:
         return int((self.held[self.defective] < review).all(1).sum())

@@ -61,16 +61,16 @@ def images_needed(target: float, share: float = 0.0) -> int:
     return 1 + bisect_left(sizes, True, key=lambda total: exact_interval(share * total, total)[1] <= target)
 
 
-def too_few(total: int, target: float | None, side: str, rate: str) -> list[str]:
-    """A note, if `total` images of this side could not show the target even without a mistake."""
+def too_few(total: int, target: float | None, kind: str, rate: str) -> list[str]:
+    """A note, if `total` of a kind, such as clean images, could not show the target even without a mistake."""
     if target is None or not total or (target and total >= images_needed(target)):
         return []
     best = f"even with no mistake, {rate} could be {percent(exact_interval(0, total)[1])}"
     if not target:
-        return [f"No number of images can show 0% {rate}. On {counted(total, side + ' image')}, {best}."]
+        return [f"No number of images can show 0% {rate}. On {counted(total, kind)}, {best}."]
     return [
-        f"{counted(total, side + ' image')} cannot show {100 * target:g}% {rate}: {best}. "
-        f"That target needs at least {images_needed(target):,} {side} images."
+        f"{counted(total, kind)} cannot show {100 * target:g}% {rate}: {best}. "
+        f"That target needs at least {images_needed(target):,} {kind}s."
     ]
 
 

@@ -1,8 +1,10 @@
 """The settings of `mask-rcnn`."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from tfdefect.artifacts.description import Input
 from tfdefect.datasets.sample import Sample
@@ -22,7 +24,7 @@ class RcnnNetwork(EncoderNetwork):
     box_units: Size
     roi_samples: Size
     canonical_size: Amount
-    mask_size: Size
+    mask_size: Annotated[int, Meta(ge=4, multiple_of=4)]
     se_skips: bool
 
 

@@ -24,7 +24,7 @@ class YoloNetwork(EncoderNetwork):
     activation: str
 
     def choices(self) -> list[str]:
-        return [f"Heads: at strides {', '.join(map(str, self.strides))}."]
+        return [f"Boxes: predicted at strides {', '.join(map(str, self.strides))}."]
 
 
 class Loss(Settings):
