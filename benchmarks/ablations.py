@@ -38,7 +38,7 @@ PAPERS = {
     ),
     "light-guide": Comparison(
         "ball-screws",
-        "--model mask-rcnn --set train.crop=128 --epochs 6",
+        "--model mask-rcnn --set train.crop=128 --set train.optimizer=muon --epochs 9",
         {"with": [], "without": ["network.pinfpn=false", "network.se_skips=false"]},
     ),
     "phone": Comparison(
