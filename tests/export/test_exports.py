@@ -30,6 +30,8 @@ from tfdefect.export.conversion import convert
 from tfdefect.export.quantising import Quantiser
 from tfdefect.export.source import open_source
 from tfdefect.models.backend import load_model
+from tfdefect.models.recipe import stored_recipe
+from tfdefect.models.registry import build_model
 from tfdefect.synthetic import write_dataset
 
 pytestmark = pytest.mark.slow
@@ -89,6 +91,14 @@ def test_the_stem_and_batch_norms_are_folded(int8):
     names = [each["op_name"] for each in Interpreter(str(int8.path))._get_ops_details() if each["op_name"] != "RESHAPE"]
     first = names.index("CONV_2D")
     assert names[first : first + 3] == ["CONV_2D", "PAD", "MAX_POOL_2D"]
+
+
+def test_a_stem_of_the_papers_width_converts_to_int8(run, photo):
+    recipe, spec = stored_recipe(RunFolder(run)), RunFolder(run).spec()
+    recipe.network.stem_width = 32
+    quantiser = Quantiser(convert(build_model(recipe, spec), "int8", [read_image(photo)]))
+    names = [each["op_name"] for each in Interpreter(model_content=quantiser())._get_ops_details()]
+    assert "TRANSPOSE" not in names[: names.index("CONV_2D")], "its kernel is a constant"
 
 
 def test_every_operator_can_be_kept_in_float(run, photo):

@@ -34,6 +34,14 @@ def convolution_for(x: keras.KerasTensor, strides: int) -> type[keras.layers.Con
     return ImageConv if strides == 2 and x.shape[-1] <= 3 else keras.layers.Conv2D
 
 
+def _centred(kernel: tf.Tensor, size: int) -> tf.Tensor:
+    """Not by `tf.pad`: the converter folds no operator whose result is large and over twice its inputs' size."""
+    for axis in 0, 1:
+        shape = [(size - side) // 2 if at == axis else side for at, side in enumerate(kernel.shape)]
+        kernel = tf.concat([zeros := tf.zeros(shape, kernel.dtype), kernel, zeros], axis) if shape[axis] else kernel
+    return kernel
+
+
 @keras.saving.register_keras_serializable("tfdefect")
 class MultiScaleConv(keras.layers.Layer):
     """Parallel convolutions of odd sizes about the same centres, concatenated.
@@ -52,8 +60,7 @@ class MultiScaleConv(keras.layers.Layer):
         ]
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        margins = [(max(self.sizes) - size) // 2 for size in self.sizes]
-        padded = [tf.pad(k, [[m, m], [m, m], [0, 0], [0, 0]]) for k, m in zip(self.kernels, margins, strict=True)]
+        padded = [_centred(tf.convert_to_tensor(kernel), max(self.sizes)) for kernel in self.kernels]
         return convolve_image(x, tf.cast(tf.concat(padded, -1), x.dtype), self.strides, "same")
 
     def compute_output_shape(self, shape: tuple) -> tuple:
