@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 from measuring import Results, apart, history, require
 
 import tfdefect
@@ -44,12 +45,17 @@ def few_images(data, copy):
 
 
 def train(model, data, run):
-    """Each loss is the mean since the validation before."""
     settings = {"screen.encoder": "off", "train.batch": BATCH, "train.crop": CROP}
     settings |= FEWER_ROIS if model == "mask-rcnn" else {}
     tfdefect.train(data, model=model, size="paper", minutes=MINUTES, out=run, settings=settings)
-    rows = history(run)
-    return {"steps": int(rows[-1]["step"]), "losses": [round(row["loss"], 3) for row in rows]}
+    return losses(history(run))
+
+
+def losses(rows):
+    """The mean loss up to the first validation, at 60% of the time, and after it."""
+    steps = np.diff([row["step"] for row in rows])
+    later = np.average([row["loss"] for row in rows[1:]], weights=steps)
+    return {"steps": int(rows[-1]["step"]), "losses": [round(rows[0]["loss"], 3), round(float(later), 3)]}
 
 
 def step_seconds(model, data, run):
@@ -70,15 +76,20 @@ def step_seconds(model, data, run):
     return {"input": f"{spec.input.width}×{spec.input.height}", "batch": paper.train.batch, "step_s": round(seconds, 2)}
 
 
+def score(findings):
+    """A classifier that saw no clean image finds every image defective, so its likeliest class is compared."""
+    return max(findings.class_scores.values(), default=findings.score)
+
+
 def export(data, run):
     """How far each export's image scores lie from the run's, at most."""
     images = [sample.path for sample in load_dataset(data).samples if sample.split != "train"]
     int8 = tfdefect.export_tflite(run, run.with_suffix(".tflite"))
     served = tfdefect.export_savedmodel(run, run.with_suffix(".served"))
     inspectors = map(tfdefect.load, (run, int8.path, served.path))
-    own, *others = ([each.findings.score for each in inspector.inspect_all(images)] for inspector in inspectors)
+    own, *others = ([score(each.findings) for each in inspector.inspect_all(images)] for inspector in inspectors)
     gaps = [max(abs(a - b) for a, b in zip(own, other, strict=True)) for other in others]
-    line = {"scores": [round(score, 3) for score in own], "int8_gap": round(gaps[0], 4), "savedmodel_gap": gaps[1]}
+    line = {"scores": [round(each, 3) for each in own], "int8_gap": round(gaps[0], 4), "savedmodel_gap": gaps[1]}
     line |= {
         f"{name}_ms": round(int8.figures[key].median_ms) for name, key in (("run", "original"), ("int8", "export"))
     }
