@@ -122,7 +122,7 @@ def _open(plugin: Callable[[BinaryIO], T], source: BinaryIO | bytes) -> T:
 def _load(image: Image.Image) -> Stored:
     """Copy in bands, since a scan may fill much of the memory."""
     image.load()
-    orientation, opacities = image.getexif().get(ORIENTATION_TAG, 1), image.info.get("transparency")
+    orientation = image.getexif().get(ORIENTATION_TAG, 1)
     if image.mode in _CONVERSIONS:
         image = image.convert(_CONVERSIONS[image.mode])
     width, height = image.size
@@ -132,5 +132,6 @@ def _load(image: Image.Image) -> Stored:
         pixels[top : top + rows] = np.atleast_3d(np.asarray(band))
     if image.mode != "P":
         return Stored(pixels, orientation=orientation)
-    palette = np.array([*(image.getpalette() or []), *[0] * 768][:768], np.uint8).reshape(256, 3)
-    return Stored(pixels, palette, orientation, opacities=opacities if isinstance(opacities, bytes) else b"")
+    image.apply_transparency()
+    palette = np.array([*(image.getpalette("RGBA") or []), *[0, 0, 0, 255] * 256][:1024], np.uint8).reshape(256, 4)
+    return Stored(pixels, palette[:, :3], orientation, opacities=palette[:, 3].tobytes())

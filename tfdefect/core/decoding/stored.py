@@ -22,8 +22,8 @@ class Stored:
     orientation: int = 1
     """The EXIF orientation, not yet applied."""
     lossy: bool = False
-    opacities: bytes = b""
-    """The opacity of the palette's first entries, if the file gives any."""
+    opacities: bytes = b"\xff" * 256
+    """Of each of the palette's entries."""
 
 
 def check_size(width: int, height: int) -> None:

@@ -37,7 +37,7 @@ def read_mask(path: Path, on_white: bool = False) -> MaskFile:
         white_only = set(layers) == {WHITE} and stored.palette[WHITE].min() == 255
         return MaskFile(width, height, layers, indexed=not white_only, paletted=not white_only)
     if stored.palette is not None:
-        opacities = np.frombuffer(stored.opacities[:256].ljust(256, b"\xff"), np.uint8)
+        opacities = np.frombuffer(stored.opacities, np.uint8)
         pixels = np.column_stack([stored.palette, opacities])[pixels[..., 0]]
     pixels = _on_black(_flatten(pixels), stored.lossy) if on_white else _flatten(pixels)
     if not pixels.any():
