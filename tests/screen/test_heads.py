@@ -122,13 +122,17 @@ def planned(data, monkeypatch, reachable, **changes):
     return recipe.screen, " ".join(origin.notes)
 
 
-def test_the_time_allowed_buys_the_strongest_encoder_that_fits(parts, monkeypatch):
+@pytest.mark.parametrize("vnni", [False, True])
+def test_the_time_allowed_buys_the_strongest_encoder_that_fits(parts, monkeypatch, vnni):
+    monkeypatch.setattr(pace, "has_instructions", lambda _: vnni)
+
     def choice(max_ms, reachable=("dinov2", "mobilenet")):
         screen, notes = planned(parts["boxes"], monkeypatch, reachable, screen={"max_ms": max_ms})
         return screen.encoder, screen.heads, "fastest" in notes
 
     assert choice(0) == choice(10) == choice(1000, ["mobilenet"]) == ("mobilenet-v2", 3, False)
     assert choice(1000) == ("dinov2", 3, False)
+    assert choice(28)[0] == ("dinov2" if vnni else "mobilenet-v2")
     assert choice(0.01) == ("mobilenet-v2", 3, True)
 
 

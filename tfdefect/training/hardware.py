@@ -10,6 +10,13 @@ from tfdefect.core.errors import TfdefectError
 from tfdefect.models.settings import Recipe
 
 
+@cache
+def has_instructions(*flags: str) -> bool:
+    """Whether Linux lists any of these for the processor."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and not set(flags).isdisjoint(info.read_text().split())
+
+
 def cluster() -> tuple[int, bool]:
     """How many machines TF_CONFIG names, and whether this one writes the run."""
     try:
@@ -47,8 +54,7 @@ def arithmetic(recipe: Recipe) -> tuple[str, bool]:
             tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,))[0] >= 8 for gpu in gpus
         )
     else:  # only wide layers gain, and only with bfloat16 instructions
-        info, wide = Path("/proc/cpuinfo"), recipe.size == "paper" or recipe.network.is_wide()
-        fast = wide and info.exists() and any(flag in info.read_text() for flag in ("avx512_bf16", "amx_bf16"))
+        fast = (recipe.size == "paper" or recipe.network.is_wide()) and has_instructions("avx512_bf16", "amx_bf16")
     policy = settings.precision if settings.precision != "auto" else "mixed_bfloat16" if fast else "float32"
     # Replicas average their batch statistics in mid-step, which XLA cannot compile.
     alone = strategy().num_replicas_in_sync == 1

@@ -8,23 +8,28 @@ import numpy as np
 from tfdefect.models.screen.settings import ENCODERS
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import Task
+from tfdefect.training.hardware import has_instructions
 
 FEATURE_SHARE, HEAD_SHARE = 0.5, 0.17
 """The most of a time budget for reading features, and for training the heads."""
 MOBILENET_PER_PIXEL, NETWORK_PER_PIXEL = 4200, 6000
 INSPECTING_SLOWNESS = {"mobilenet-v2": 2.3, "dinov2": 1.4}
 LEARNING_SLOWNESS = {"mobilenet-v2": 3.0, "dinov2": 1.8}
-"""Measured: the time of the int8 file, and of TensorFlow, over that of a matrix product of as many multiplications."""
+"""Measured with AVX2: the int8 file's time, and TensorFlow's, over that of a matrix product of as much arithmetic."""
+VNNI, INSPECTING_GAIN, LEARNING_GAIN = "avx512_vnni", 3, 2
+"""With these instructions the two were measured at least 3.5 and 2.5 times as fast as that."""
 
 
 def inspecting_ms(recipe: Recipe, task: Task) -> float:
     """For one frame of a defective part, for which the paper's network runs too."""
     network = NETWORK_PER_PIXEL * recipe.input.height * recipe.input.width * task.names_classes
-    return (_multiplications(recipe) + network) * INSPECTING_SLOWNESS[recipe.screen.encoder] / _multiplications_per_ms()
+    slowness = INSPECTING_SLOWNESS[recipe.screen.encoder] / (INSPECTING_GAIN if has_instructions(VNNI) else 1)
+    return (_multiplications(recipe) + network) * slowness / _multiplications_per_ms()
 
 
 def learning_ms(recipe: Recipe) -> float:
-    return _multiplications(recipe) * LEARNING_SLOWNESS[recipe.screen.encoder] / _multiplications_per_ms()
+    slowness = LEARNING_SLOWNESS[recipe.screen.encoder] / (LEARNING_GAIN if has_instructions(VNNI) else 1)
+    return _multiplications(recipe) * slowness / _multiplications_per_ms()
 
 
 def _multiplications(recipe: Recipe) -> float:

@@ -27,16 +27,13 @@ COARSE_SIDE, COARSE_PATCHES = 96, 256
 class Choice(NamedTuple):
     encoder: str
     side: int
-    blocks: int = 12
 
 
 LADDER = (
     *(Choice("dinov2", side) for side in (448, 384, 320)),
-    Choice("dinov2", 320, 9),
-    Choice("dinov2", 256, 9),
     *(Choice("mobilenet-v2", side) for side in (448, 384, 320, 256, 192, 128, 96)),
 )
-"""From the strongest to the fastest."""
+"""From the strongest to the fastest. Cut to 9 blocks, DINOv2 ranked held-out images worse than MobileNetV2."""
 GUARD_SIDE, HEADS_SIDE = 256, 320
 
 
@@ -84,7 +81,7 @@ def _choices(
         ladder = [each for each in LADDER if each.encoder == encoder]
         if not settings.max_ms or settings.height or coarse or not ladder:
             if len(encoders) == 1 or encoder != "dinov2":
-                yield Choice(encoder, side, settings.blocks)
+                yield Choice(encoder, side)
         elif best := next((each for each in ladder if _fits(recipe, each, samples, task)), None):
             yield best
         elif encoder == encoders[-1]:
@@ -106,7 +103,7 @@ def _fits(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task)
 
 def _apply(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task) -> None:
     settings, size = recipe.screen, recipe.input
-    settings.encoder, settings.blocks = choice.encoder, choice.blocks  # type: ignore[assignment]
+    settings.encoder = choice.encoder  # type: ignore[assignment]
     # Where the screen gives the verdict, the frame must hold its pixels. A guard makes do with the network's frame.
     deciding = settings.heads or not task.names_classes
     choose_frame(size, samples, task, choice.side if deciding else 0)
