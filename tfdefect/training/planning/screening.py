@@ -33,7 +33,7 @@ LADDER = (
     *(Choice("dinov2", side) for side in (448, 384, 320)),
     *(Choice("mobilenet-v2", side) for side in (448, 384, 320, 256, 192, 128, 96)),
 )
-"""From the strongest to the fastest. Cut to 9 blocks, DINOv2 ranked held-out images worse than MobileNetV2."""
+"""From the strongest to the fastest. Cut to 9 blocks, DINOv2 did worse in validation than MobileNetV2."""
 GUARD_SIDE, HEADS_SIDE = 256, 320
 
 
