@@ -13,7 +13,8 @@ from measuring import history, require, scores, speed, tfdefect
 def trial(data, run, *options):
     file = run.with_suffix(".tflite")
     line = {"train_s": tfdefect("train", data, "--out", run, *options)[1]}
-    line |= {key: round(history(run)[-1][key], 2) for key in ("step_seconds", "wait_seconds")}
+    last = history(run)[-1]
+    line |= {key: round(last[key], 2) for key in ("step_seconds", "wait_seconds")}
     summary, line["export_s"] = tfdefect("export", run, "--format", "tflite", "--out", file)
     print(summary, file=sys.stderr)
     return line | scores(file, data) | {"megabytes": round(file.stat().st_size / 1e6, 2), "ms": speed(file, data)}

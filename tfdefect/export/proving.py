@@ -84,7 +84,7 @@ class Format:
         if spec.max_ms and (taken := figures["export"].median_ms) > spec.max_ms:
             logger.warning("The export takes %.0f ms an image here, and the line allows %g ms.", taken, spec.max_ms)
         metric, conclusion = quality(export.observations, spec)[0], export.evaluation.conclusion
-        if original.points() - export.points() > max_loss:
+        if 100 * (figures["original"].score - figures["export"].score) > max_loss:
             notes.append(f"The loss of {metric} is over --max-loss, but one or two images cause that, as chance can.")
         return Exported(path, threshold_pairs(spec, final), notes, metric, len(source.validation), figures, conclusion)
 

@@ -18,7 +18,7 @@ from tfdefect.evaluation.calibration.strengths import (
     within_specification,
 )
 from tfdefect.evaluation.calibration.tail import threshold_for_overkill
-from tfdefect.evaluation.metrics.rates import counted, too_few
+from tfdefect.evaluation.metrics.rates import by_part, counted, too_few
 from tfdefect.evaluation.observation import Observation
 from tfdefect.inspection import Rules
 from tfdefect.tasks import TASKS
@@ -135,7 +135,7 @@ def _class_notes(rows: Rows, classes: list[str]) -> list[str]:
 def _sample_notes(used: list[Observation], aim: Aim) -> list[str]:
     unit = "part" if any(each.sample.part for each in used) else "image"
     bad, good = (
-        len({each.sample.part or id(each) for each in used if each.defective == side}) for side in (True, False)
+        len(by_part((each.sample.part, False) for each in used if each.defective == side)) for side in (True, False)
     )
     escapes = too_few(bad, aim.max_escape, f"defective {unit}", "escapes")
     return escapes + too_few(good, aim.max_overkill, f"clean {unit}", "overkill")

@@ -18,6 +18,7 @@ from tfdefect.evaluation.calibration.refitting import observe_fully
 from tfdefect.evaluation.calibration.search import Aim
 from tfdefect.evaluation.calibration.strengths import within_specification
 from tfdefect.evaluation.jobs import checked_rules, log_notes
+from tfdefect.evaluation.metrics.verdicts import STOPPED
 from tfdefect.evaluation.observation import Observation
 from tfdefect.evaluation.selection import check_split, images_to_calibrate
 from tfdefect.inspection import Inspector, Rules
@@ -105,7 +106,7 @@ def _check_enough(observations: list[Observation], spec: Spec, aim: Aim) -> None
 
 
 def _check_overkill(observations: list[Observation], fitted: Thresholds, rules: Rules) -> None:
-    stopping = ("fail",) if fitted.review else ("fail", "review")  # a review band was asked for
+    stopping = ("fail",) if fitted.review else STOPPED  # a review band was asked for
     clean = [each.result for each in observations if each.trusted and not each.defective]
     failed = [each.verdict in stopping and not each.guard_only for each in clean]
     which = "clean images"

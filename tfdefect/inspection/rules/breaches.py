@@ -45,7 +45,8 @@ def breaches(defects: Iterable[Defect], rule: ClassRule, rules: Rules) -> Iterat
     """Of one class's candidates, which come strongest first. Under `max_count = n`, its n strongest are no breach."""
     seen, sized = set(), bool(rule.size_limits())
     adding = [name != "width" for name, _, _ in rule.size_limits()]
-    pieces: dict[int, dict[object, Sizes]] = defaultdict(dict)  # by spot and identity
+    largest: dict[object, Sizes] = {}  # of the reports of each defect on a spot
+    totals: dict[int, Sizes] = {}
     for defect in defects:
         if not counts(defect, rule, rules):
             continue
@@ -61,9 +62,10 @@ def breaches(defects: Iterable[Defect], rule: ClassRule, rules: Rules) -> Iterat
         elif sized and defect.mask and (words := _excess(sizes := _sizes(defect.mask, rule, rules), rule)):
             yield Breach(defect, "size", words)
         elif sized and defect.spot:
-            near = pieces[defect.spot]
-            near[identity(defect)] = np.maximum(sizes, near.get(identity(defect), 0))
-            if words := _excess(np.sum(list(near.values()), 0) * adding, rule):
+            before = largest.get(piece := (defect.spot, identity(defect)), 0)
+            largest[piece] = np.maximum(sizes, before)
+            totals[defect.spot] = totals.get(defect.spot, 0) + (largest[piece] - before)
+            if words := _excess(totals[defect.spot] * adding, rule):
                 yield Breach(defect, "unmeasured", f"in pieces that may be one defect, together {words}")
 
 
