@@ -1,4 +1,4 @@
-"""Default training on generated parts unlike the real data sets: thin cracks, and small faults in large photos.
+"""Default training on generated parts unlike the real data sets: thin cracks, and small faults on plain and busy parts.
 
 usage: made_up.py WORK MINUTES [CASE...]
 """
@@ -19,6 +19,7 @@ CASES = {
     "faults-masks": FAULTS,
     "faults-boxes": FAULTS,
     "faults-instances": FAULTS,
+    "boards-boxes": FAULTS | {"images": 700, "surface": "board", "clean_share": 0, "colour": True},
 }
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfdefect.core.errors import TfdefectError
 
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 ALWAYS_STORED = {"model", "size", "seed", "epochs", "data", "input", "network", "loss", "boxes", "train", "augment"}
 VERSION_1: dict[str, Any] = {
     "augment.stretch": 0.0,
@@ -32,6 +32,9 @@ VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
     "cs-model": {"network.deep_stages": 2, "network.deep_kernels": []},
     "cascade": {"network.gate.encoder": 0},
 }
+VERSION_2: dict[str, Any] = {"input.detail": 1.0, "screen.depth": "full"}
+VERSION_2_BY_MODEL: dict[str, dict[str, Any]] = {"yolov3": {"boxes.views": 1}}
+UNSTATED = (VERSION_1, VERSION_1_BY_MODEL), (VERSION_2, VERSION_2_BY_MODEL)
 
 
 def is_stored(recipe: Mapping[str, Any]) -> bool:
@@ -44,13 +47,13 @@ def migrate_recipe(recipe: dict[str, Any], source: object) -> dict[str, Any]:
     version = recipe.get("version", 1)
     if version not in range(1, RECIPE_VERSION + 1):
         raise TfdefectError(f"{source} has version {version}, and this tfdefect reads up to {RECIPE_VERSION}. Upgrade.")
-    if version == 1:
-        for path, value in (VERSION_1 | VERSION_1_BY_MODEL.get(str(recipe["model"]), {})).items():
+    for common, by_model in UNSTATED[int(version) - 1 :]:
+        for path, value in (common | by_model.get(str(recipe["model"]), {})).items():
             *tables, key = path.split(".")
             try:
                 reduce(lambda table, name: table.setdefault(name, {}), tables, recipe).setdefault(key, copy(value))
             except AttributeError as error:
                 raise TfdefectError(f"{source} is damaged: {'.'.join(tables)} is not a table.") from error
-        if recipe["model"] == "cs-model":  # MSCA also shrank each unit's second convolution
-            recipe["network"].setdefault("second_kernel", 1 if recipe["network"].get("msca") else 0)
+    if version == 1 and recipe["model"] == "cs-model":  # MSCA also shrank each unit's second convolution
+        recipe["network"].setdefault("second_kernel", 1 if recipe["network"].get("msca") else 0)
     return recipe | {"version": RECIPE_VERSION}

@@ -60,6 +60,6 @@ def _examples(stages: dict[str, Any], frames: Sequence[np.ndarray]) -> Iterator[
         end = time.monotonic() + CALIBRATION_SECONDS
         ranged = any(each.type not in INERT and not scope_of(each.name) for each in stage.graph.get_operations())
         for count, frame in enumerate(frames if ranged else frames[:1], 1):
-            yield name, {"image": frame[None]}
+            yield name, {"image": frame[None].astype(stage.inputs[0].dtype.as_numpy_dtype)}
             if count >= LEAST_FRAMES and time.monotonic() > end:
                 break

@@ -6,11 +6,10 @@ The public QuantizationDebugger cannot take several signatures, and ai-edge-quan
 from collections import Counter
 
 import tensorflow as tf
-from ai_edge_litert.interpreter import Interpreter
-from ai_edge_litert.tools import flatbuffer_utils
 from tensorflow.lite.python.convert import mlir_quantize
 
 from tfdefect.core.runtime import quiet
+from tfdefect.export import flatbuffers
 
 
 def only_calibrate(converter: tf.lite.TFLiteConverter) -> None:
@@ -24,13 +23,9 @@ def quantise(calibrated: bytes, keep_float: list[str]) -> bytes:
 
 def outside_xnnpack(flatbuffer: bytes) -> Counter[str]:
     """The operators that the XNNPACK delegate leaves to LiteRT's own, slower kernels."""
-    model, outside = flatbuffer_utils.read_model_from_bytearray(bytearray(flatbuffer)), Counter[str]()
-    model.signatureDefs = []
-    for graph in list(model.subgraphs):
-        model.subgraphs = [graph]  # an interpreter lists only its first graph
-        with quiet():
-            interpreter = Interpreter(model_content=bytes(flatbuffer_utils.convert_object_to_bytearray(model)))
-            interpreter.allocate_tensors()
+    model, outside = flatbuffers.read(flatbuffer), Counter[str]()
+    for graph in model.subgraphs:
+        interpreter = flatbuffers.interpreter_of(model, graph)  # one lists only its first graph
         # A delegate node comes after the operators that it replaces, so it wins as the maker of their outputs.
         makers = {tensor: node for node in interpreter._get_ops_details() for tensor in node["outputs"]}
         needed, running = list(graph.outputs), {}

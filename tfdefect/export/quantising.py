@@ -1,26 +1,30 @@
 """Making chosen parts of a calibrated flatbuffer int8."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.tools import flatbuffer_utils
 
-from tfdefect.export import internals
+from tfdefect.export import flatbuffers, internals
+from tfdefect.export.correcting import correct
+from tfdefect.export.equalising import equalise
+from tfdefect.export.flatbuffers import OPERATORS
 from tfdefect.layers.precision import INT8_WEIGHTS_SCOPE, scope_of
 
-PRODUCTS = {schema.BuiltinOperator.FULLY_CONNECTED: 12, schema.BuiltinOperator.CONV_2D: 5}
+PRODUCTS = {OPERATORS.FULLY_CONNECTED: 12, OPERATORS.CONV_2D: 5}
 """With the version of each that takes float inputs and int8 weights scaled by channel."""
 
 
 class Quantiser:
-    def __init__(self, calibrated: bytes) -> None:
+    def __init__(self, calibrated: bytes, frames: Sequence[np.ndarray]) -> None:
+        """The weights and ranges are adapted to int8 on `frames`."""
+        self.exact = calibrated
         self._always_float: list[str] = []
-        self.operators: list[str] = []
-        """Those that may be int8 in full, by the name of their output, in the order in which they run."""
-        model = _read(calibrated)
+        self.operators: dict[str, int] = {}
+        """The multiplications of those that may be int8 in full, by the name of their output, in running order."""
+        model = flatbuffers.read(calibrated)
         for number, graph in enumerate(model.subgraphs):
-            scopes: dict[int, str | None] = {}
+            scopes, whole = dict[int, str | None](), []
             for operator in graph.operators:
                 index = operator.outputs[0]
                 tensor, final = graph.tensors[index], index in graph.outputs  # an output's name has lost its scope
@@ -31,36 +35,48 @@ class Quantiser:
                 scopes |= dict.fromkeys(operator.outputs, scope)
                 if not final:
                     tensor.name = f"{name}/{scope or ''}_{number}_{index}".encode()
-                (self._always_float if final or scope else self.operators).append(tensor.name.decode())
-        self.calibrated = _write(model)
+                if final or scope:
+                    self._always_float.append(tensor.name.decode())
+                else:
+                    self.operators[tensor.name.decode()] = flatbuffers.multiplications(model, graph, operator)
+                    whole.append(operator)
+            unbounded = _unbounded(model, whole)
+            equalise(model, graph, unbounded, frames)
+            correct(model, graph, [op for op in whole if flatbuffers.is_convolution(model, graph, op)], unbounded, frames)
+        flatbuffers.drop_unread(model)
+        self._adapted = flatbuffers.write(model)
 
     def __call__(self, keep_float: Iterable[str] = ()) -> bytes:
         kept = [*self._always_float, *keep_float]
-        model = _read(internals.quantise(self.calibrated, kept) if self.operators else self.calibrated)
+        model = flatbuffers.read(internals.quantise(self._adapted, kept) if self.operators else self._adapted)
         _skip_round_trips(model)
         _shrink_weights(model)
-        return _write(model)
+        return flatbuffers.write(model)
 
 
-def _read(flatbuffer: bytes) -> schema.ModelT:
-    return flatbuffer_utils.read_model_from_bytearray(bytearray(flatbuffer))
-
-
-def _write(model: schema.ModelT) -> bytes:
-    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+def _unbounded(model: schema.ModelT, operators: Sequence[schema.OperatorT]) -> list[schema.OperatorT]:
+    """The convolutions and sums that lead to a depthwise convolution without a ReLU6. Their outliers spoil int8."""
+    found, needed = [], set[int]()
+    for operator in reversed(operators):
+        kind = flatbuffers.kind(model, operator)
+        free = getattr(operator.builtinOptions, "fusedActivationFunction", None) != schema.ActivationFunctionType.RELU6
+        if operator.outputs[0] in needed or (free and kind == OPERATORS.DEPTHWISE_CONV_2D):
+            needed.update(operator.inputs)
+            found += [operator] * (free and kind in (OPERATORS.CONV_2D, OPERATORS.DEPTHWISE_CONV_2D, OPERATORS.ADD))
+    return found
 
 
 def _skip_round_trips(model: schema.ModelT) -> None:
     """The converter rounds a float sigmoid or softmax to int8 and back, which would leave a score 256 levels."""
     for graph in model.subgraphs:
-        kinds = [model.operatorCodes[operator.opcodeIndex].builtinCode for operator in graph.operators]
+        kinds = [flatbuffers.kind(model, operator) for operator in graph.operators]
         rounded, exact = dict[int, int](), dict[int, int]()
         for operator, kind in zip(graph.operators, kinds, strict=True):
             operator.inputs = [exact.get(index, index) for index in operator.inputs]
             source, result = operator.inputs[0], operator.outputs[0]
-            if kind == schema.BuiltinOperator.QUANTIZE and graph.tensors[source].type == schema.TensorType.FLOAT32:
+            if kind == OPERATORS.QUANTIZE and graph.tensors[source].type == schema.TensorType.FLOAT32:
                 rounded[result] = source
-            elif kind == schema.BuiltinOperator.DEQUANTIZE and source in rounded and result not in graph.outputs:
+            elif kind == OPERATORS.DEQUANTIZE and source in rounded and result not in graph.outputs:
                 exact[result] = rounded[source]
         graph.operators = [operator for operator in graph.operators if operator.outputs[0] not in exact]
         unread = rounded.keys() - {*graph.outputs, *(index for each in graph.operators for index in each.inputs)}
@@ -71,38 +87,20 @@ def _marked_products(model: schema.ModelT) -> Iterator[tuple[schema.SubGraphT, s
     for graph in model.subgraphs:
         for operator in graph.operators:
             scope = scope_of(graph.tensors[operator.outputs[0]].name.decode())
-            if scope == INT8_WEIGHTS_SCOPE and model.operatorCodes[operator.opcodeIndex].builtinCode in PRODUCTS:
+            if scope == INT8_WEIGHTS_SCOPE and flatbuffers.kind(model, operator) in PRODUCTS:
                 yield graph, operator
 
 
 def _shrink_weights(model: schema.ModelT) -> None:
     """The converter does this only to a whole network, and only in place of quantising it in full."""
     for graph, operator in _marked_products(model):
-        old, code = graph.tensors[operator.inputs[1]], model.operatorCodes[operator.opcodeIndex]
-        if old.type != schema.TensorType.FLOAT32 or (data := model.buffers[old.buffer].data) is None:
+        if not (stored := flatbuffers.constants(model, graph, operator)) or stored[0].ndim < 2:
             continue
-        weights = np.frombuffer(data, np.float32).reshape(old.shape[0], -1)
+        weights, code = stored[0].reshape(len(stored[0]), -1), model.operatorCodes[operator.opcodeIndex]
         scales = np.maximum(np.abs(weights).max(1), 1e-12) / 127
-        levels = np.round(weights / scales[:, None]).astype(np.int8)
-        model.buffers.append(schema.BufferT(data=levels.view(np.uint8).ravel()))
-        # A new tensor, since an operator outside the scope may share the old one.
-        graph.tensors.append(schema.TensorT(old.shape, schema.TensorType.INT8, len(model.buffers) - 1, old.name))
-        zeros = np.zeros(len(scales), np.int64)
-        graph.tensors[-1].quantization = schema.QuantizationParametersT(scale=scales, zeroPoint=zeros)
-        operator.inputs = [operator.inputs[0], len(graph.tensors) - 1, *operator.inputs[2:]]
+        new = flatbuffers.replace_input(model, graph, operator, 1, np.round(weights / scales[:, None]).astype(np.int8))
+        new.quantization = schema.QuantizationParametersT(scale=scales, zeroPoint=np.zeros(len(scales), np.int64))
         code.version = max(code.version, PRODUCTS[code.builtinCode])
-        if code.builtinCode == schema.BuiltinOperator.FULLY_CONNECTED:
+        if code.builtinCode == OPERATORS.FULLY_CONNECTED:
             operator.builtinOptions.asymmetricQuantizeInputs = True
-    _drop_unread(model)
-
-
-def _drop_unread(model: schema.ModelT) -> None:
-    used = {each.buffer for each in model.metadata or ()}
-    for graph in model.subgraphs:
-        read = {*graph.outputs, *(index for operator in graph.operators for index in operator.inputs)}
-        for index, tensor in enumerate(graph.tensors):
-            if index not in read and model.buffers[tensor.buffer].data is not None:
-                tensor.buffer, tensor.shape = 0, [0]
-            used.add(tensor.buffer)
-    for index in set(range(len(model.buffers))) - used:
-        model.buffers[index].data = None
+    flatbuffers.drop_unread(model)

@@ -1,14 +1,15 @@
 """Finding the layers that int8 harms most."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tfdefect.export.quantising import Quantiser
 from tfdefect.inspection.backends.litert import LiteRTBackend
 
-SECTIONS = 10
+SECTIONS = 24
+KEPT_COUNTS = 1, 2, 3, 4, 6, 8, 12, 16
 DRIFT_PER_POINT = 0.15
 """How far the scores may move, as a share of their sum, for each point that the export may lose. A small validation
 set can hide a larger drift by luck, which other images then pay for."""
@@ -60,7 +61,7 @@ def ever_more_float(quantiser: Quantiser, frames: Sequence[np.ndarray], max_loss
     if len(operators := quantiser.operators) < 2:
         yield []
         return
-    exact, limit = _run(quantiser.calibrated, frames, PROBE_SECONDS), DRIFT_PER_POINT * max(max_loss, 1)
+    exact, limit = _run(quantiser.exact, frames, PROBE_SECONDS), DRIFT_PER_POINT * max(max_loss, 1)
 
     def drift_with(keep_float: Sequence[str]) -> float:
         return drift(_run(quantiser(keep_float), frames[: len(exact)]), exact)
@@ -70,10 +71,17 @@ def ever_more_float(quantiser: Quantiser, frames: Sequence[np.ndarray], max_loss
     affordable = max(int(RANKING_SECONDS / 2 / (time.monotonic() - start)), 2)
     if steady:
         yield []
-    parts = np.array_split(np.array(operators), min(SECTIONS, affordable, len(operators)))
-    sections = [part.tolist() for part in parts]
+    sections = _cut(operators, min(SECTIONS, affordable))
     sections.sort(key=lambda section: -drift_with([name for name in operators if name not in section]))
-    for count in range(1, len(sections)):
+    for count in sorted({min(count, len(sections) - 1) for count in (*KEPT_COUNTS, SECTIONS)}):
         kept = [name for section in sections[:count] for name in section]
         if steady := steady or count == len(sections) - 1 or drift_with(kept) <= limit:
             yield kept
+
+
+def _cut(operators: Mapping[str, int], most: int) -> list[list[str]]:
+    """Runs of operators that are alike in cost, which is half their multiplications and half their number."""
+    work = np.array(list(operators.values()), float)
+    shares = work / max(work.sum(), 1) + 1 / len(work)
+    places = ((shares.cumsum() - shares / 2) / shares.sum() * most).astype(int)
+    return [np.array(list(operators))[places == place].tolist() for place in np.unique(places)]

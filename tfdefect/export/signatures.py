@@ -21,11 +21,10 @@ def write_saved_model(model: Model, spec: Spec, folder: Path) -> None:
     """No signature holds the gate or a threshold, so that `calibrate` can change them without a new export."""
     size = spec.input
     shape = size.height, size.width, size.channels
-    pixel_type = tf.uint8 if size.bits == 8 else tf.int32  # the REST API has no uint16
+    pixel_type = model.image_spec(None).dtype
 
     def from_tensors(stage: Stage) -> Callable:
-        signature = [tf.TensorSpec((None, *shape), pixel_type, "image")]
-        return tf.function(lambda image: stage(image), input_signature=signature, autograph=False)
+        return tf.function(lambda image: stage(image), input_signature=[model.image_spec(None)], autograph=False)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def pixels(files: tf.Tensor) -> tf.Tensor:

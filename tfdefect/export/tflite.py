@@ -9,7 +9,7 @@ from tfdefect.export.probes import probe_frames
 from tfdefect.export.proving import Format
 from tfdefect.export.source import Source
 
-CALIBRATION_FRAMES, PROBE_FRAMES = 96, 24
+CALIBRATION_FRAMES, ADAPTING_FRAMES, PROBE_FRAMES = 96, 48, 24
 
 
 def _file(out: Path | None, name: str, precision: str) -> tuple[Path, Path]:
@@ -27,7 +27,8 @@ def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Ite
         yield []
         return
     size = source.spec.input
-    quantiser = Quantiser(convert(source.model, precision, probe_frames(source.training, size, CALIBRATION_FRAMES)))
+    frames = probe_frames(source.training, size, CALIBRATION_FRAMES)
+    quantiser = Quantiser(convert(source.model, precision, frames), frames[:ADAPTING_FRAMES])
     unseen = source.validation if any(sample.defects for sample in source.validation) else source.training
     for kept in ever_more_float(quantiser, probe_frames(unseen, size, PROBE_FRAMES), max_loss):
         draft.write_bytes(model_files.pack_tflite(quantiser(kept), source.spec))
@@ -35,12 +36,18 @@ def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Ite
         yield [note] if kept else []
 
 
-def _slow_operators(file: Path) -> list[str]:
+def _details(file: Path) -> list[str]:
+    from tfdefect.export import flatbuffers
     from tfdefect.export.internals import outside_xnnpack
 
-    counts = sorted(outside_xnnpack(model_files.unpack_tflite(file)[0]).items())
-    return [f"Operators outside the XNNPACK delegate: {', '.join(f'{name} ×{n}' for name, n in counts) or 'none'}."]
+    flatbuffer = model_files.unpack_tflite(file)[0]
+    outside = ", ".join(f"{name} ×{count}" for name, count in sorted(outside_xnnpack(flatbuffer).items()))
+    work = flatbuffers.count_multiplications(flatbuffers.read(flatbuffer))
+    return [
+        f"Multiplications in int8, which an NPU can take: {work[True] / max(work.total(), 1):.0%}.",
+        f"Operators outside the XNNPACK delegate: {outside or 'none'}.",
+    ]
 
 
-FORMAT = Format(("int8", "float16", "float32"), _file, _drafts, details=_slow_operators)
+FORMAT = Format(("int8", "float16", "float32"), _file, _drafts, details=_details)
 export_tflite = FORMAT.export

@@ -40,7 +40,7 @@ class Model(ABC):
 
     def image_spec(self, batch: int | None) -> tf.TensorSpec:
         size = self.spec.input
-        dtype = tf.uint8 if size.bits == 8 else tf.uint16
+        dtype = tf.uint8 if size.bits == 8 else tf.int32  # Android's Java API and the REST API have no uint16
         return tf.TensorSpec((batch, size.height, size.width, size.channels), dtype, "image")
 
     @abstractmethod

@@ -1,8 +1,8 @@
 """Making a recipe from a network's defaults, which are NAME.toml in its paper's folder, or reading a run's.
 
 In such a file, plain tables hold for both sizes, `[edge.*]` and `[paper.*]` for one, and `extends` names a file to
-start from. `[imagenet.*]` changes the `edge` size when it starts from pretrained weights, and `[long.*]` changes that
-again for a budget of LONG_MINUTES or more. A setting of 0 or [] is chosen from the data, and the run stores the choice.
+start from. `[imagenet.*]` changes the `edge` size when it starts from pretrained weights. A setting of 0 or [] is
+chosen from the data, and the run stores the choice.
 """
 
 import difflib
@@ -19,8 +19,6 @@ from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.models.registry import NETWORKS, Network
 from tfdefect.models.settings import NO_WEIGHTS, Recipe
-
-LONG_MINUTES = 20
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,15 +48,13 @@ def read_recipe(path: Path) -> dict[str, Any]:
     return migrate_recipe(table, path) if is_stored(table) else table
 
 
-def _preset(folder: str, name: str, size: str, pretrained: object, long: bool) -> dict[str, Any]:
+def _preset(folder: str, name: str, size: str, pretrained: object) -> dict[str, Any]:
     table = tomllib.loads((resources.files("tfdefect.models") / folder / f"{name}.toml").read_text("utf-8"))
-    base = _preset(folder, table.pop("extends"), size, pretrained, long) if "extends" in table else {}
-    sizes = {key: table.pop(key, {}) for key in ("edge", "paper", "imagenet", "long")}
+    base = _preset(folder, table.pop("extends"), size, pretrained) if "extends" in table else {}
+    sizes = {key: table.pop(key, {}) for key in ("edge", "paper", "imagenet")}
     preset = merge(merge(base, table), sizes.get(size, {}))
     scratch = (preset.get("pretrained", "") if pretrained is None else pretrained) in NO_WEIGHTS
-    if scratch or size != "edge":
-        return preset
-    return merge(merge(preset, sizes["imagenet"]), sizes["long"] if long else {})
+    return preset if scratch or size != "edge" else merge(preset, sizes["imagenet"])
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:
@@ -90,11 +86,10 @@ def _typed(table: Mapping[str, Any], source: object) -> Recipe:
 
 def make_recipe(changes: Mapping[str, Any]) -> Recipe:
     """The defaults of `changes["model"]` at its size, with the changes applied and checked."""
-    model, minutes, size = changes["model"], changes.get("minutes"), changes.get("size", "edge")
-    long = isinstance(minutes, int | float) and minutes >= LONG_MINUTES and not changes.get("epochs")
+    model, size = changes["model"], changes.get("size", "edge")
     if size not in (sizes := _network(model).sizes):
         raise TfdefectError(f"{model} has no size {size!r}. {_suggest(str(size), sizes)}")
-    preset = _preset(_network(model).folder, model, str(size), changes.get("pretrained"), long)
+    preset = _preset(_network(model).folder, model, str(size), changes.get("pretrained"))
     defaults = msgspec.to_builtins(_typed({"model": model, "size": size} | preset, "The recipe"))
     for key, suggestion in _absent(changes, defaults):
         raise TfdefectError(f"{model} has no recipe key {key!r}. {suggestion}")

@@ -35,7 +35,7 @@ class NetworkSettings(Settings):
         """What a run says of the structure that it built, where that depends on the data."""
         return []
 
-    def is_wide(self) -> bool:
+    def gains_by_bfloat16(self) -> bool:
         return False
 
     def fits(self, encoder: Encoder) -> bool:
@@ -52,7 +52,7 @@ class EncoderNetwork(NetworkSettings):
     encoder: Encoder
     widths: Sizes
 
-    def is_wide(self) -> bool:
+    def gains_by_bfloat16(self) -> bool:
         return self.encoder not in (0, MOBILENET) or max(self.widths) >= WIDE
 
     def fits(self, encoder: Encoder) -> bool:
@@ -70,6 +70,8 @@ class InputSettings(Settings):
     """What an automatic size aims at: a whole image gets about side² pixels, and a tile has this side."""
     exact: bool = False
     """Whether the input is side × side whatever the images' size and shape, as where a paper names its size."""
+    detail: Amount = 0.0
+    """A detector's input has up to this many times the least resolution that keeps its defects visible."""
     overlap: Count = 32
     channels: Literal[0, 1, 3] = 0
     bits: Annotated[int, Meta(ge=0, le=16)] = 0
@@ -125,6 +127,8 @@ class ScreenSettings(Settings):
     deviation: Amount = 0.0
     blocks: Annotated[int, Meta(ge=1, le=12)] = 12
     """How many of DINOv2's are used."""
+    depth: Literal["auto", "full", "shallow"] = "auto"
+    """A shallow memory reads only the encoder's finest map, so that without heads the later layers need not run."""
     patches: Annotated[int, Meta(ge=2, le=16384)] = 1024
     dimensions: Size = 128
     heads: Annotated[int, Meta(ge=0, le=10)] = 3
@@ -161,6 +165,9 @@ class Recipe(Settings, kw_only=True):
     @property
     def is_pretrained(self) -> bool:
         return self.pretrained not in NO_WEIGHTS
+
+    def use_runs(self, count: int) -> None:
+        """The time allowed for a part lets the network run so often on each frame."""
 
     def fit_to(self, samples: Sequence[Sample], size: Input, classes: list[str]) -> None:
         """Choose from the training images what the paper's own tables leave open."""

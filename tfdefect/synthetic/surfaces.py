@@ -41,6 +41,23 @@ def woven(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     return 0.1 * weft * warp + 0.025 * noise(rng, shape, 2, 50) + 0.025 * noise(rng, shape, 50, 2)
 
 
+def board(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
+    """A circuit board, whose tracks, drilled pads and lettering are as stark as any defect, and of their sizes."""
+    copper, print_ = np.zeros((2, *shape), np.uint8)
+    for _ in range(max(shape[0] * shape[1] // 3500, 1)):
+        headings = np.pi / 4 * np.cumsum([rng.integers(8), *rng.choice([-1, 1], 3)])
+        steps = np.stack([np.cos(headings), np.sin(headings)], 1) * rng.uniform(8, 70, (4, 1))
+        points = (rng.integers(shape[::-1]) + steps.cumsum(0)).astype(np.int32)
+        cv2.polylines(copper, [points], False, 160, int(rng.integers(2, 6)), cv2.LINE_AA)
+        for point in points[[0, -1]].tolist():
+            cv2.circle(copper, point, radius := int(rng.integers(4, 10)), 255, -1, cv2.LINE_AA)
+            cv2.circle(copper, point, radius // 2, 0, -1, cv2.LINE_AA)
+        if rng.random() < 0.3:
+            name = f"{rng.choice(list('CDRU'))}{rng.integers(100)}"
+            cv2.putText(print_, name, points[1].tolist(), cv2.FONT_HERSHEY_SIMPLEX, 0.4, 255, 1, cv2.LINE_AA)
+    return np.maximum(copper, print_).astype(np.float32) / 400 - 0.25 + 0.02 * noise(rng, shape, 2, 2)
+
+
 def _stroke(rng: Generator, length: float, thickness: int, bend: float, jitter: float) -> np.ndarray:
     """An anti-aliased line that turns by `bend` radians from end to end, and by `jitter` at each step."""
     steps = max(int(length / 4), 3)
@@ -99,6 +116,7 @@ SURFACES: dict[str, Callable[[Generator, tuple[int, int]], np.ndarray]] = {
     "brushed": brushed,
     "blasted": blasted,
     "woven": woven,
+    "board": board,
 }
 DEFECTS: dict[str, Callable[[Generator, float], Stamp]] = {
     "scratch": scratch,

@@ -40,19 +40,20 @@ def clip(boxes: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
     return tf.minimum(tf.maximum(boxes, 0.0), [float(shape[1]), float(shape[0])] * 2)
 
 
-def _area(low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
-    size = tf.maximum(high - low, 0.0)
-    return size[..., 0] * size[..., 1]
-
-
 def iou(first: tf.Tensor, second: tf.Tensor, generalised: bool = False) -> tf.Tensor:
     """Element-wise, with broadcasting. The generalised IoU (Rezatofighi et al.) has a gradient for boxes apart."""
-    a0, a1, b0, b1 = first[..., :2], first[..., 2:], second[..., :2], second[..., 2:]
-    shared = _area(tf.maximum(a0, b0), tf.minimum(a1, b1))
-    union = _area(a0, a1) + _area(b0, b1) - shared + 1e-6
+    # Edge by edge: broadcasting over a last axis of two is several times slower.
+    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = tf.unstack(first, 4, -1), tf.unstack(second, 4, -1)
+    low, high = tf.minimum, tf.maximum
+    shared = _area(high(ax0, bx0), high(ay0, by0), low(ax1, bx1), low(ay1, by1))
+    union = _area(ax0, ay0, ax1, ay1) + 1e-6 + _area(bx0, by0, bx1, by1) - shared
     if not generalised:
         return shared / union
-    return shared / union - 1 + union / (_area(tf.minimum(a0, b0), tf.maximum(a1, b1)) + 1e-6)
+    return shared / union - 1 + union / (_area(low(ax0, bx0), low(ay0, by0), high(ax1, bx1), high(ay1, by1)) + 1e-6)
+
+
+def _area(left: tf.Tensor, top: tf.Tensor, right: tf.Tensor, bottom: tf.Tensor) -> tf.Tensor:
+    return tf.nn.relu(right - left) * tf.nn.relu(bottom - top)
 
 
 def flatten_levels(maps: Sequence[tf.Tensor], values: int) -> tf.Tensor:

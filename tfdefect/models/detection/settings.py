@@ -1,6 +1,7 @@
 """The `boxes` table, and choosing it from the training boxes."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tfdefect.models.settings import Amount, Count, Settings, Share
 
 
 class BoxSettings(Settings):
+    fewest_detections: ClassVar[int] = 12
     anchors: list[list[Amount]]
     detections: Count
     nms: Share
@@ -20,7 +22,8 @@ class BoxSettings(Settings):
         self.anchors = self.anchors or cluster_anchors(sizes, anchors, seed)
         if [len(anchor) for anchor in self.anchors] != [2] * anchors:
             raise TfdefectError(f"boxes.anchors must be {anchors} pairs of width and height.")
-        self.detections = self.detections or int(np.clip(2 * max(len(sample.defects) for sample in samples), 12, 100))
+        most = max(len(sample.defects) for sample in samples)
+        self.detections = self.detections or min(max(2 * most, self.fewest_detections), 100)
 
 
 def box_sizes(samples: Sequence[Sample], size: Input) -> np.ndarray:

@@ -19,6 +19,7 @@ from tfdefect.models.model import GradientModel, Tensors
 from tfdefect.models.ring.settings import ANCHORS_PER_HEAD, RingRecipe
 
 IGNORED_IOU = 0.5
+MIRRORS = [1, 2], [1], [2]
 cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
 
@@ -125,9 +126,21 @@ class Yolo(GradientModel):
             }
         return parts | {"classification": loss.classification * tf.reduce_sum(share * class_loss)}
 
+    def _seen_mirrored(self, images: tf.Tensor, axes: list[int]) -> Tensors:
+        """The outputs for the images reversed along those axes, turned back."""
+        with float_scope():
+            images = tf.reverse(images, axes)
+        outputs = self.run(images)
+        signs = np.float32([-1 if 2 in axes else 1, -1 if 1 in axes else 1, 1, 1] * ANCHORS_PER_HEAD)
+        with float_scope():
+            return {name: tf.reverse(x * signs if name.startswith("box") else x, axes) for name, x in outputs.items()}
+
     def inspect(self, images: tf.Tensor) -> Tensors:
         shape, settings = tuple(images.shape[1:3]), self.recipe.boxes
         grid, outputs = self.grid(shape), self.run(images)
+        if mirrored := [self._seen_mirrored(images, axes) for axes in MIRRORS[: max(settings.views - 1, 0)]]:
+            with float_scope():
+                outputs = {name: sum((each[name] for each in mirrored), x) / settings.views for name, x in outputs.items()}
 
         def finish(values: tf.Tensor, objectness: tf.Tensor, per_cell: tf.Tensor) -> Tensors:
             best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings.detections))

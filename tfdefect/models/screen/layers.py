@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdefect.layers.precision import float_scope, int8_weights_scope
+from tfdefect.layers.precision import float_scope
 from tfdefect.tasks.screen.novelty import SHARPNESS
 
 
@@ -41,36 +41,49 @@ class Stretch(keras.layers.Layer):
 @keras.saving.register_keras_serializable("tfdefect")
 class Memory(keras.layers.Layer):
     """How far each cell is from the nearest of some stored ones (Roth et al., "Towards Total Recall in Industrial
-    Anomaly Detection"). The search is a 1×1 convolution and a maximum.
+    Anomaly Detection"). It reads the first `levels` maps. The search is a 1×1 convolution and a maximum.
     """
 
-    def __init__(self, patches: int, dimensions: int, pooled: bool, **kwargs: Any) -> None:
+    def __init__(self, patches: int, dimensions: int, levels: int, pooled: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.patches, self.dimensions, self.pooled = patches, dimensions, pooled
+        self.patches, self.dimensions, self.levels, self.pooled = patches, dimensions, levels, pooled
 
     def build(self, shapes: list[tuple]) -> None:
-        channels = sum(shape[-1] for shape in shapes)
+        channels = sum(shape[-1] for shape in shapes[: self.levels])
         kept = min(self.dimensions, channels)
         self.axes = self.add_weight(name="axes", shape=(1, 1, channels, kept), initializer="zeros")
         self.centre = self.add_weight(name="centre", shape=(kept,), initializer="zeros")
         self.stored = self.add_weight(name="stored", shape=(1, 1, kept, self.patches), initializer="zeros")
 
+    def _smoothed(self, maps: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        return [blur(x) if self.pooled else x for x in maps[: self.levels]]
+
     def describe(self, maps: Sequence[tf.Tensor]) -> tf.Tensor:
         """Every map's channels for each of the finest cells."""
-        return tf.concat([resize(blur(x) if self.pooled else x, maps[0].shape[1:3]) for x in maps], -1)
+        return tf.concat([resize(x, maps[0].shape[1:3]) for x in self._smoothed(maps)], -1)
 
-    def distances(self, cells: tf.Tensor, barred: tf.Tensor | float = 0.0) -> tf.Tensor:
+    def _points(self, maps: Sequence[tf.Tensor]) -> tf.Tensor:
+        """`describe` along the axes. Projecting a coarse map before it is enlarged takes a quarter of the work."""
+        axes = tf.split(self.axes.value, [x.shape[-1] for x in maps[: self.levels]], 2)
+        finest, *coarser = (tf.nn.conv2d(x, own, 1, "VALID") for x, own in zip(self._smoothed(maps), axes, strict=True))
+        return sum((resize(x, finest.shape[1:3]) for x in coarser), tf.nn.bias_add(finest, -self.centre.value))
+
+    def distances(self, maps: Sequence[tf.Tensor], barred: tf.Tensor | None = None) -> tf.Tensor:
         """Squared and smoothed. `barred` is added to the distance to each stored cell."""
-        points = tf.nn.conv2d(cells, self.axes.value, 1, "VALID") - self.centre.value
-        offsets = -tf.reduce_sum(tf.square(self.stored.value), [0, 1, 2]) / 2
-        with int8_weights_scope():
-            nearness = tf.nn.bias_add(tf.nn.conv2d(points, self.stored.value, 1, "VALID"), offsets)
-        nearest = tf.reduce_max(nearness if isinstance(barred, float) else nearness - barred, -1, keepdims=True)
-        return blur(tf.nn.relu(tf.reduce_sum(points * points, -1, keepdims=True) - 2 * nearest))
+        with float_scope():
+            points, squares = self._points(maps), tf.reduce_sum(tf.square(self.stored.value), [0, 1, 2])
+        # Only the greatest nearness counts, so the floor saves int8's levels for those that can be it.
+        # Whatever passes the calibrated range is cut short, and so seems further away than it is.
+        floor = tf.reduce_min(squares)
+        nearness = tf.nn.bias_add(tf.nn.conv2d(points, self.stored.value, 1, "VALID"), floor - squares / 2)
+        nearest = tf.reduce_max(tf.nn.relu(nearness) if barred is None else nearness - barred, -1, keepdims=True)
+        with float_scope():
+            return blur(tf.nn.relu(tf.reduce_sum(points * points, -1, keepdims=True) - 2 * (nearest - floor)))
 
     def call(self, maps: list[tf.Tensor]) -> tf.Tensor:
+        distances = self.distances(maps)
         with float_scope():
-            odds = reduce(tf.multiply, [self.distances(self.describe(maps))] * SHARPNESS)  # XNNPACK has no power
+            odds = reduce(tf.multiply, [distances] * SHARPNESS)  # XNNPACK has no power
             return odds / (1 + odds)
 
     def compute_output_shape(self, shapes: list[tuple]) -> tuple:

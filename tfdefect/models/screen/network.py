@@ -25,7 +25,8 @@ def anomaly(channels: int, classes: int, settings: ScreenSettings) -> keras.Mode
         maps = (filters if kind == "filters" else mobilenet_v2).features(x)
     maps = keras.tree.flatten(keras.Model(image, maps, name=ENCODER)(image))
     # A transformer's cells already know their neighbours.
-    outputs = {"novelty": Memory(settings.patches, settings.dimensions, kind != "dinov2", name=MEMORY)(maps)}
+    levels = 1 if settings.depth == "shallow" else len(maps)
+    outputs = {"novelty": Memory(settings.patches, settings.dimensions, levels, kind != "dinov2", name=MEMORY)(maps)}
     if settings.heads and settings.encoder != "auto":
         outputs["heads"] = [
             Head(settings.head_width, classes, name=HEAD.format(n))(maps) for n in range(settings.heads)

@@ -16,7 +16,7 @@ class RbnResnet(base.NetworkSettings):
     rbn_from_stage: Count
     """RBN replaces BN from this stage on; the stem is stage 0."""
 
-    def is_wide(self) -> bool:
+    def gains_by_bfloat16(self) -> bool:
         return max(self.widths) >= base.WIDE
 
     def fits(self, encoder: Encoder) -> bool:

@@ -16,6 +16,7 @@ LEAST_DEFECT_THICKNESS = 1.0
 LARGEST_WHOLE_SIDE = 512
 LARGEST_UNTILED = 1600
 """The side of the largest image that a model of good parts shrinks."""
+LARGEST_DETAILED_SIDE = 640
 
 
 def shrink_limit(defect: Defect, task: Task) -> float:
@@ -25,12 +26,15 @@ def shrink_limit(defect: Defect, task: Task) -> float:
     return max(task.least_side / math.sqrt(area), LEAST_DEFECT_THICKNESS * max(x1 - x0, y1 - y0) / area)
 
 
-def _side(length: float) -> int:
+def whole_side(length: float) -> int:
     return min(max(round(length / 32), 1) * 32, 4096)
 
 
-def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: Task, least_side: int = 0) -> None:
-    """Shrink whole images to `side`² or `least_side`² pixels, or less far if the defects need it; else cut tiles."""
+def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: Task, least_side: int = 0) -> float:
+    """Shrink whole images to `side`² or `least_side`² pixels, or less far if the defects need it; else cut tiles.
+
+    Returns the share of the frame's side that would do without `settings.detail`.
+    """
     height, width = np.median([(sample.height, sample.width) for sample in samples], 0)
     side = math.sqrt(height * width)
     limits = [shrink_limit(defect, task) for sample in samples for defect in sample.defects if defect.box]
@@ -47,13 +51,16 @@ def choose_frame(settings: InputSettings, samples: Sequence[Sample], task: Task,
         settings.mode = "whole" if min(needed / side, 1) * max(height, width) <= settings.side else "tiles"
     elif settings.mode == "auto":
         settings.mode = "whole" if wanted <= max(LARGEST_WHOLE_SIDE, settings.side) else "tiles"
+    enough, free = wanted, settings.mode == "whole" and not (settings.exact or settings.height or settings.width)
+    wanted = max(wanted, min(needed * settings.detail, LARGEST_DETAILED_SIDE, side) * free)
     if settings.exact:
-        shape = _side(settings.side), _side(settings.side)
+        shape = whole_side(settings.side), whole_side(settings.side)
     elif settings.mode == "whole":
-        shape = _side(height * wanted / side), _side(width * wanted / side)
+        shape = whole_side(height * wanted / side), whole_side(width * wanted / side)
     else:
-        shape = _side(min(settings.side, height + 15)), _side(min(settings.side, width + 15))
+        shape = whole_side(min(settings.side, height + 15)), whole_side(min(settings.side, width + 15))
     if not (settings.height or settings.width):  # small tiles must not be mostly overlap
         settings.overlap = settings.overlap * min(max(shape), settings.side) // max(settings.side, 1)
     settings.height, settings.width = settings.height or shape[0], settings.width or shape[1]
     settings.overlap = min(settings.overlap, min(settings.height, settings.width) // 2)
+    return enough / wanted

@@ -41,6 +41,8 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
         )
     if not parent.origin().parent:
         stored["train"]["learning_rate"] *= FINE_TUNING_RATE
+    if "max_ms" in changes.get("screen", {}) and "views" in stored["boxes"]:
+        stored["boxes"]["views"] = 0
     fresh = ScreenSettings()
     if spec.format_version == 1 or "max_ms" in changes.get("screen", {}):
         stored["screen"] = msgspec.to_builtins(fresh)

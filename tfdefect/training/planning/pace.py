@@ -1,10 +1,13 @@
-"""How long a screen will take on this machine, from its multiplications and a timed matrix product."""
+"""How long a screen and a network will take on this machine, from their multiplications and a timed matrix product."""
 
 import time
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+from tfdefect.datasets.sample import Sample
+from tfdefect.inspection.frames import tile_origins
 from tfdefect.models.screen.settings import ENCODERS
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import Task
@@ -22,9 +25,22 @@ VNNI, INSPECTING_GAIN, LEARNING_GAIN = "avx512_vnni", 3, 2
 
 def inspecting_ms(recipe: Recipe, task: Task) -> float:
     """For one frame of a defective part, for which the paper's network runs too."""
-    network = NETWORK_PER_PIXEL * recipe.input.height * recipe.input.width * task.names_classes
-    slowness = INSPECTING_SLOWNESS[recipe.screen.encoder] / (INSPECTING_GAIN if has_instructions(VNNI) else 1)
-    return (_multiplications(recipe) + network) * slowness / _multiplications_per_ms()
+    return _int8_ms(_multiplications(recipe), recipe.screen.encoder) + network_ms(recipe) * task.names_classes
+
+
+def network_ms(recipe: Recipe) -> float:
+    return _int8_ms(NETWORK_PER_PIXEL * recipe.input.height * recipe.input.width, "mobilenet-v2")
+
+
+def frames_per_part(recipe: Recipe, samples: Sequence[Sample]) -> int:
+    size, (height, width) = recipe.input, np.max([(sample.height, sample.width) for sample in samples], 0).tolist()
+    tiles = len(tile_origins(height, size.height, size.overlap)) * len(tile_origins(width, size.width, size.overlap))
+    return tiles if size.mode == "tiles" else 1
+
+
+def _int8_ms(multiplications: float, encoder: str) -> float:
+    slowness = INSPECTING_SLOWNESS[encoder] / (INSPECTING_GAIN if has_instructions(VNNI) else 1)
+    return multiplications * slowness / _multiplications_per_ms()
 
 
 def learning_ms(recipe: Recipe) -> float:

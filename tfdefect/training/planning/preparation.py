@@ -15,6 +15,7 @@ from tfdefect.models.registry import NETWORKS
 from tfdefect.models.settings import NO_WEIGHTS, Recipe
 from tfdefect.tasks import TASKS
 from tfdefect.training.planning.choices import check_trainable, choose_model, learnt_from, plan
+from tfdefect.training.planning.detail import affordable_runs, choose_detail, fitting_crop
 from tfdefect.training.planning.inheritance import declined_downloads, keeping_memory, with_parent_images
 from tfdefect.training.planning.pretrained import starting_recipe
 from tfdefect.training.planning.screening import choose_screen
@@ -51,7 +52,11 @@ def prepare(
     recipe, notes = (recipe, []) if keeps_network else starting_recipe(changes)
     task, samples = TASKS[NETWORKS[recipe.model].task], learnt_from(dataset, recipe.model)
     declined = declined_downloads(parent) if parent and keeps_network else changes.get("pretrained") in NO_WEIGHTS
+    choose_detail(recipe, samples, task)
     notes += choose_screen(recipe, samples, task, downloads=not declined)
+    recipe.use_runs(affordable_runs(recipe, samples, task))
+    if task.ranked and "crop" not in changes.get("train", {}):
+        recipe.train.crop = min(recipe.train.crop, fitting_crop(recipe, samples))
     spec = plan(recipe, dataset, before)
     learnt = {label for sample in samples for label in sample.labels}
     if task.names_classes and (absent := [label for label in spec.classes if label not in learnt]):

@@ -5,16 +5,13 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
-import numpy as np
-
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets.sample import Sample
-from tfdefect.inspection.frames import tile_origins
 from tfdefect.models.screen.settings import ENCODERS
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import Task
 from tfdefect.training.planning.frame import choose_frame
-from tfdefect.training.planning.pace import FEATURE_SHARE, inspecting_ms, learning_ms
+from tfdefect.training.planning.pace import FEATURE_SHARE, frames_per_part, inspecting_ms, learning_ms
 from tfdefect.training.planning.pretrained import find_weights
 
 FEWEST_DEFECTIVE, FEWEST_CLEAN = 3, 6
@@ -93,9 +90,7 @@ def _choices(
 def _fits(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task) -> bool:
     """Whether a part is inspected in time, and the training images are read within their share of the budget."""
     _apply(trial := deepcopy(recipe), choice, samples, task)
-    size, (height, width) = trial.input, np.max([(sample.height, sample.width) for sample in samples], 0).tolist()
-    frames = len(tile_origins(height, size.height, size.overlap)) * len(tile_origins(width, size.width, size.overlap))
-    frames = frames if size.mode == "tiles" else 1
+    frames = frames_per_part(trial, samples)
     needed = min(len(samples), 1000 if trial.screen.heads else 200) * frames * learning_ms(trial) / 1000
     in_budget = recipe.epochs or choice.encoder != "dinov2" or needed <= 0.8 * FEATURE_SHARE * 60 * recipe.minutes
     return bool(in_budget) and frames * inspecting_ms(trial, task) <= recipe.screen.max_ms
@@ -106,16 +101,19 @@ def _apply(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task
     settings.encoder = choice.encoder  # type: ignore[assignment]
     # Where the screen gives the verdict, the frame must hold its pixels. A guard makes do with the network's frame.
     deciding = settings.heads or not task.names_classes
-    choose_frame(size, samples, task, choice.side if deciding else 0)
+    enough = choose_frame(size, samples, task, choice.side if deciding else 0)
     side, multiple = math.sqrt(size.height * size.width), ENCODERS[choice.encoder].multiple
     scale = min(choice.side / side, MOST_ENLARGEMENT if deciding else 1)
     scale = 1 if 1 < scale < 1.15 else scale  # too few pixels more to pay for resampling
     if choice.side >= GUARD_SIDE:  # the frame was chosen to keep the defects visible
         one_tile = all(each.height <= size.height and each.width <= size.width for each in samples)
-        scale = max(scale, 1) if size.mode == "whole" or one_tile else 1
+        scale = max(scale, enough) if size.mode == "whole" or one_tile else 1
     sides = (max(round(length * scale / multiple), 2) * multiple for length in (size.height, size.width))
     settings.height, settings.width = (
         given or own for given, own in zip((settings.height, settings.width), sides, strict=True)
     )
+    if settings.depth == "auto":  # where nearly all the time would go to a guard that has little to do
+        hurried = all(each.defects for each in samples) or (not settings.max_ms and frames_per_part(recipe, samples) > 1)
+        settings.depth = "shallow" if hurried and task.names_classes else "full"
     if settings.height % multiple or settings.width % multiple:
         raise TfdefectError(f"screen.height and screen.width must be multiples of {multiple} for {choice.encoder}.")

@@ -45,7 +45,7 @@ def fit_memory(
         )
     )
     measure = tf.function(
-        lambda maps, barred: tf.reduce_max(memory.distances(memory.describe(_floats(maps)), barred), [1, 2, 3]),
+        lambda maps, barred: tf.reduce_max(memory.distances(_floats(maps), barred), [1, 2, 3]),
         autograph=False,
     )
 
