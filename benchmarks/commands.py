@@ -8,10 +8,21 @@ import shutil
 import sys
 from pathlib import Path
 
-from large_scan import mosaic
 from measuring import apart, measure, tfdefect
 
 INPUTS = {"one": "One 128² image", "many": "10,000 of them", "scan": "A 16384² scan"}
+
+
+def mosaic(side, good, bads):
+    """A clean part, mirrored over and over, with one of the defective ones as every 50th piece."""
+    import numpy as np
+
+    scan = np.pad(good, [(0, side - length) for length in good.shape], "symmetric")
+    height, width = bads[0].shape
+    for piece in range(0, (side // height) * (side // width), 50):
+        row, column = divmod(piece, side // width)
+        scan[row * height : (row + 1) * height, column * width : (column + 1) * width] = bads[piece % len(bads)]
+    return scan
 
 
 def generate(work, name):

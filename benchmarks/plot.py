@@ -8,7 +8,7 @@ from matplotlib.ticker import NullFormatter
 from peers import JOBS, RESULTS
 
 if __name__ == "__main__":
-    jobs = {name: job for name, job in JOBS.items() if RESULTS.where(job=name)}
+    jobs = {name: job for name, job in JOBS.items() if job.peer and RESULTS.where(job=name)}
     figure = Figure((3.8 * len(jobs), 3.2), layout="constrained")
     for axes, (name, job) in zip(figure.subplots(1, len(jobs)), jobs.items(), strict=True):
         runs = RESULTS.where(job=name)

@@ -11,9 +11,7 @@ from tfdefect.synthetic import write_dataset
 
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-weights")}
 load_tensorflow(training=True)
-# Tracing makes objects by the million, and each full collection would walk all of TensorFlow's as well.
-gc.freeze()
-gc.set_threshold(100_000)
+gc.set_threshold(100_000)  # tracing makes objects by the million
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,26 @@ def test_deep_images_keep_their_values(tmp_path, name, shallow):
     assert np.array_equal(images.to_display(pixels), images.to_display(shallow))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_colour_bmp_of_any_size_and_row_order_is_read_whole_or_refused(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(0, 256, (*rng.integers(1, 500, 2), 3), np.uint8)
+    content = bytearray((path := save(tmp_path / "a.bmp", pixels)).read_bytes())
+    if seed % 2:
+        struct.pack_into("<i", content, 22, -len(pixels))
+    assert np.array_equal(images.read_image_bytes(bytes(content)), pixels[:: -1 if seed % 2 else 1])
+    path.write_bytes(content[:-4])
+    with pytest.raises(TfdefectError, match="truncated"):
+        images.read_image(path)
+
+
+def test_one_coloured_pixel_makes_an_image_colour(tmp_path):
+    for place in (0, 0, 1), (299, 399, 2), (150, 7, 0):
+        pixels = np.full((300, 400, 3), 90, np.uint8)
+        pixels[place] += 1
+        assert np.array_equal(images.read_image(save(tmp_path / "a.png", pixels)), pixels)
+
+
 def test_unusual_tiffs(tmp_path):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, np.moveaxis(COLOUR, 2, 0), photometric="rgb", planarconfig="separate")

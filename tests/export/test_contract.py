@@ -89,7 +89,9 @@ def test_contract(parts, serve, tmp_path, model):
     assert not [each for each in operators if each["op_name"].startswith(("Flex", "CUSTOM", "WHILE"))]
     convolved = [tensors[each["outputs"][0]] for each in operators if each["op_name"] == "CONV_2D"]
     types = {each["dtype"] for each in convolved if not scope_of(each["name"])}
-    assert convolved and types == (set() if model == "anomaly" else {np.int8})
+    assert convolved and types == {np.int8}
+    rounded = [each for each in operators if tensors[each["outputs"][0]]["dtype"] == np.int8]
+    assert {each["op_name"] for each in rounded if scope_of(tensors[each["outputs"][0]]["name"])} <= {"QUANTIZE"}
 
     if device := os.environ.get("TFDEFECT_DEVICE_VENV"):
         line = subprocess.check_output([f"{device}/bin/tfdefect", "predict", files["int8"], photos[0], "--json"])

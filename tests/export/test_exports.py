@@ -96,13 +96,13 @@ def test_the_stem_and_batch_norms_are_folded(int8):
 def test_a_stem_of_the_papers_width_converts_to_int8(run, photo):
     recipe, spec = stored_recipe(RunFolder(run)), RunFolder(run).spec()
     recipe.network.stem_width = 32
-    quantiser = Quantiser(convert(build_model(recipe, spec), "int8", [read_image(photo)]))
+    quantiser = Quantiser(convert(build_model(recipe, spec), "int8", frames := [read_image(photo)]), frames)
     names = [each["op_name"] for each in Interpreter(model_content=quantiser())._get_ops_details()]
     assert "TRANSPOSE" not in names[: names.index("CONV_2D")], "its kernel is a constant"
 
 
 def test_every_operator_can_be_kept_in_float(run, photo):
-    quantiser = Quantiser(convert(load_model(RunFolder(run)), "int8", [read_image(photo)]))
+    quantiser = Quantiser(convert(load_model(RunFolder(run)), "int8", frames := [read_image(photo)]), frames)
     tensors = Interpreter(model_content=quantiser(quantiser.operators)).get_tensor_details()
     assert np.int8 not in {each["dtype"] for each in tensors}
 
@@ -273,7 +273,7 @@ def test_a_twelve_bit_model_keeps_the_depth_in_every_export(parts, serve, tmp_pa
     run = tfdefect.train(data, epochs=2, settings=PLAIN, out=tmp_path / "run").run
     file = tfdefect.export_tflite(run, tmp_path, max_loss=100).path
     assert model_files.read_spec(file).input.bits == 12
-    assert Interpreter(str(file)).get_input_details()[0]["dtype"] == np.uint16
+    assert Interpreter(str(file)).get_input_details()[0]["dtype"] == np.int32
     wanted = [each.findings.score for each in tfdefect.predict(run, data / "test")]
     url = serve(tfdefect.export_savedmodel(run, tmp_path / "served").path)
     assert "takes 16-bit" in refusal(url, ".png", np.zeros((64, 64), np.uint8))

@@ -12,7 +12,8 @@ from tfdefect.artifacts.description import Input, Spec, Thresholds
 from tfdefect.core.defects import Defect
 from tfdefect.core.images import write_image
 from tfdefect.datasets import load_dataset
-from tfdefect.export import conversion, sensitivity
+from tfdefect.export import conversion, flatbuffers, quantising, sensitivity
+from tfdefect.export.correcting import correct
 from tfdefect.export.internals import outside_xnnpack
 from tfdefect.export.probes import probe_frames
 from tfdefect.export.quantising import Quantiser
@@ -21,6 +22,7 @@ from tfdefect.export.signatures import write_saved_model
 from tfdefect.inspection import Inspector
 from tfdefect.inspection.backends.litert import LiteRTBackend
 from tfdefect.layers.precision import float_scope, int8_weights_scope
+from tfdefect.layers.resampling import Border
 
 SIZE = Input(32, 32, 1)
 FRAMES = np.random.default_rng(0).integers(0, 256, (8, 32, 32, 1), np.uint8)
@@ -68,10 +70,10 @@ def screened(with_network):
 @pytest.mark.parametrize("with_network", [True, False])
 def test_a_marked_transformer_gets_int8_weights_and_keeps_float_activations(with_network):
     model, stage = screened(with_network), "gate" if with_network else "inspect"
-    quantiser = Quantiser(conversion.convert(model, "int8", FRAMES))
+    quantiser = Quantiser(conversion.convert(model, "int8", FRAMES), list(FRAMES))
     assert len(quantiser.operators) == 2 * with_network
     flatbuffer = quantiser(next(sensitivity.ever_more_float(quantiser, FRAMES, 1)))
-    assert len(flatbuffer) < 0.5 * len(quantiser.calibrated)
+    assert len(flatbuffer) < 0.5 * len(quantiser.exact)
     assert not {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"} & set(outside_xnnpack(flatbuffer))
     interpreter = Interpreter(model_content=flatbuffer)
     graphs = [interpreter.get_tensor_details(number) for number in range(interpreter.num_subgraphs())]
@@ -81,6 +83,54 @@ def test_a_marked_transformer_gets_int8_weights_and_keeps_float_activations(with
     found, wanted = LiteRTBackend(flatbuffer)(stage, FRAMES), model.stages()[stage](FRAMES)
     for name in "defective", "novelty", "evidence":
         assert 0 < np.abs(found[name] - wanted[name]).max() < 0.02
+
+
+def separable():
+    """Inputs far from zero, and one channel a hundred times the rest, as in a MobileNet."""
+    keras.utils.set_random_seed(0)
+    first, last = keras.layers.Conv2D(16, 3, activation="relu"), keras.layers.Conv2D(2, 1)
+    border, depthwise = Border(1), keras.layers.DepthwiseConv2D(3, 2, activation="relu")
+
+    def inspect(images):
+        with float_scope():
+            x = tf.cast(images, tf.float32) / 128
+        logits = last(depthwise(border(first(x))))
+        with float_scope():
+            return {"novelty": logits * 2}
+
+    inspect(FRAMES)
+    loud = np.where(np.arange(16) == 3, 100, 1).astype("f")
+    first.set_weights([np.abs(first.kernel) * loud, first.bias])
+    depthwise.set_weights([np.abs(depthwise.kernel), depthwise.bias])
+    last.set_weights([last.kernel / loud[:, None], last.bias])
+    return model_of([first, depthwise, last], inspect=inspect)
+
+
+def test_adapting_to_int8_saves_the_weak_channels(monkeypatch):
+    calibrated = conversion.convert(separable(), "int8", FRAMES)
+    wanted = LiteRTBackend(calibrated)("inspect", FRAMES)["novelty"]
+
+    def error(flatbuffer):
+        return np.abs(LiteRTBackend(flatbuffer)("inspect", FRAMES)["novelty"] - wanted).mean()
+
+    adapted = Quantiser(calibrated, list(FRAMES[:4]))()
+    work = flatbuffers.count_multiplications(flatbuffers.read(adapted))
+    assert +work == {True: (30 * 30 + 15 * 15) * 16 * 9, False: 15 * 15 * 16 * 2}
+    for step in "equalise", "correct":
+        monkeypatch.setattr(quantising, step, lambda *_: None)
+    assert error(adapted) < error(Quantiser(calibrated, [])()) / 3
+
+
+def test_rounded_weights_keep_the_mean_output():
+    calibrated = conversion.convert(separable(), "int8", FRAMES)
+    model = flatbuffers.read(calibrated)
+    (graph,) = model.subgraphs
+    last = [each for each in graph.operators if flatbuffers.is_convolution(model, graph, each)][-1]
+    correct(model, graph, [last], [], FRAMES)
+    before, after = (
+        LiteRTBackend(each)("inspect", FRAMES)["novelty"] for each in (calibrated, flatbuffers.write(model))
+    )
+    assert np.abs((after - before).mean((0, 1, 2))).max() < np.abs(after - before).mean() / 20
 
 
 def test_a_slow_network_is_calibrated_on_fewer_frames_and_a_float_stage_on_one(monkeypatch):

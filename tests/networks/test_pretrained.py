@@ -227,14 +227,3 @@ def test_default_weights_come_from_a_fixed_commit(model, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, revision: revision)
     revision = pretrained.find_weights(make_recipe({"model": model}).pretrained).name
     assert len(revision) == 40 and revision in asked[0]
-
-
-def test_a_long_budget_sees_more_pixels_unless_the_user_says_otherwise():
-    def side(**changes):
-        return make_recipe({"model": "cs-model", **changes}).input.side
-
-    assert side(minutes=20) == side(minutes=60.0) > side(minutes=19) == side()
-    assert side(minutes=60, epochs=3) == side(minutes=60, pretrained="none") == side()
-    assert side(minutes=60, input={"side": 128}) == 128
-    with pytest.raises(tfdefect.TfdefectError, match="minutes"):
-        side(minutes="long")

@@ -9,7 +9,7 @@ import tfdefect
 from tfdefect.core.errors import TfdefectError
 from tfdefect.core.images import find_images
 from tfdefect.models.backbones import dinov2
-from tfdefect.models.screen.network import ENCODER, load_encoder
+from tfdefect.models.screen.network import ENCODER, anomaly, load_encoder
 from tfdefect.models.settings import ScreenSettings
 from tfdefect.training import finishing
 from tfdefect.training.planning import pace, preparation, screening
@@ -141,3 +141,22 @@ def test_without_weights_the_guard_is_weaker_and_says_so(parts, monkeypatch, rea
     screen, notes = planned(parts["boxes"], monkeypatch, reachable, **changes)
     assert (screen.encoder, screen.heads) == ("filters", 0)
     assert "miss more" in notes
+
+
+def test_only_a_scans_guard_is_shallow_and_it_skips_the_later_layers(parts, monkeypatch):
+    def screen(**changes):
+        return planned(parts["masks"], monkeypatch, ["mobilenet"], **changes)[0]
+
+    tiles = {"mode": "tiles", "side": 32}
+    assert screen(model="cs-model", pretrained="none", screen={"encoder": "mobilenet-v2"}).depth == "full"
+    assert screen(model="anomaly", input=tiles).depth == screen(model="unet", input=tiles, screen={"max_ms": 50}).depth
+    assert (
+        (shallow := screen(model="unet", input=tiles)).depth == "shallow" != screen(model="anomaly", input=tiles).depth
+    )
+    network, images = anomaly(1, 1, shallow), tf.random.normal((2, shallow.height, shallow.width, 1))
+    for weight in network.weights:
+        weight.assign(tf.random.normal(weight.shape, 0, 0.1))
+    with tf.GradientTape() as tape:
+        novelty = network(images)["novelty"]
+    kernels = [network.get_layer(ENCODER).get_layer(f"screen_blocks.{n}.0.conv_pw").kernel.value for n in (2, 3)]
+    assert [each is None for each in tape.gradient(novelty, kernels)] == [False, True]

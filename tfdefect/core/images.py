@@ -75,12 +75,15 @@ def _naming(source: object) -> Iterator[None]:
 
 
 def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
-    if pixels.shape[2] == 3:
-        rows = max(1, 2**16 // pixels.shape[1])
-        for band in (pixels[top : top + rows] for top in range(0, len(pixels), rows)):
-            if not (np.array_equal(band[..., 0], band[..., 1]) and np.array_equal(band[..., 0], band[..., 2])):
-                return pixels
-    return pixels[..., :1]
+    if pixels.shape[2] != 3:
+        return pixels[..., :1]
+    grey, rows = np.empty_like(pixels[..., :1], order="C"), max(1, 2**15 // pixels.shape[1])
+    for top in range(0, len(pixels), rows):
+        red, green, blue = cv2.split(pixels[top : top + rows])
+        if not (np.array_equal(red, green) and np.array_equal(red, blue)):
+            return pixels
+        grey[top : top + rows, :, 0] = red
+    return grey
 
 
 def digest(pixels: np.ndarray) -> str:

@@ -1,5 +1,6 @@
 """Importing TensorFlow, set up for this work and without its start-up chatter."""
 
+import gc
 import importlib
 import logging
 import os
@@ -35,6 +36,19 @@ def quiet() -> Iterator[None]:
             os.close(saved)
 
 
+@contextmanager
+def _for_good() -> Iterator[None]:
+    """For a million lasting objects, which the garbage collector would otherwise walk again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def require_tensorflow(job: str) -> None:
     """A device has none. Checking costs nothing, unlike importing."""
     if find_spec("tensorflow") is None:
@@ -52,7 +66,7 @@ def load_tensorflow(training: bool = False) -> None:
     if training:  # oneDNN is off by default on AVX2 processors, where it trains a third faster
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    with quiet():
+    with quiet(), _for_good():
         importlib.import_module("tensorflow").config.list_physical_devices()
         importlib.import_module("keras")
     for name in "tensorflow", "absl":

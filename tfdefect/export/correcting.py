@@ -36,7 +36,7 @@ def correct(
 
 
 def _round_weights(model: schema.ModelT, graph: schema.SubGraphT, operator: schema.OperatorT, mean: np.ndarray) -> None:
-    """As the quantiser will, with the mean error taken out of the bias. Left in, it moves a screen's scores by a fifth."""
+    """As the quantiser will, but the bias takes up the mean error, which would move a screen's scores by a fifth."""
     weights, bias = flatbuffers.constants(model, graph, operator)
     depthwise = flatbuffers.kind(model, operator) == OPERATORS.DEPTHWISE_CONV_2D
     within_filter = (0, 1, 2) if depthwise else (1, 2, 3)

@@ -42,7 +42,9 @@ class Quantiser:
                     whole.append(operator)
             unbounded = _unbounded(model, whole)
             equalise(model, graph, unbounded, frames)
-            correct(model, graph, [op for op in whole if flatbuffers.is_convolution(model, graph, op)], unbounded, frames)
+            correct(
+                model, graph, [op for op in whole if flatbuffers.is_convolution(model, graph, op)], unbounded, frames
+            )
         flatbuffers.drop_unread(model)
         self._adapted = flatbuffers.write(model)
 

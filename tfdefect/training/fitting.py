@@ -31,8 +31,8 @@ CHOOSING_SHARE, CLOSING_SHARE = 0.04, 0.12
 """Of a time budget: the most for one validation, and for each of fitting the thresholds and the report."""
 FIXED_SECONDS = 15
 """What tracing and closing take, however short the budget is."""
-ASSEMBLING_SECONDS = 2.5
-"""What tracing the screen and the network as one takes."""
+ASSEMBLING_SECONDS = 0.8
+"""What tracing the screen and the network as one takes, beyond tracing the network."""
 
 
 def fit_run(
@@ -74,13 +74,14 @@ def _fit_network(run: Finisher, started: float, budget: float, writes: bool) -> 
         choosing, reported = spread(validation, MOST_VALIDATION_IMAGES), run.tests
         schedule = StepSchedule(loop.steps_per_epoch, recipe.epochs)
     else:
-        done, pace = loop.position.progress, _seconds_per_image(loop, validation)
+        done, (tracing, pace) = loop.position.progress, _pace(loop, validation)
         whole_pace = pace + (screen.seconds_per_image if screen else 0)
         choosing = spread(_affordable(validation, CHOOSING_SHARE * budget, pace), MOST_VALIDATION_IMAGES)
         validation = _affordable(validation, CLOSING_SHARE * budget, pace)
         reported = _affordable(run.tests, CLOSING_SHARE * budget, whole_pace)
         closing = len(choosing) + len(validation) * (validation != choosing)
-        reporting = len(reported) * whole_pace * (2 if run.origin.parent else 1) + ASSEMBLING_SECONDS * bool(screen)
+        reporting = len(reported) * whole_pace * (2 if run.origin.parent else 1)
+        reporting += (tracing + ASSEMBLING_SECONDS) * bool(screen)
         deadline = (time.monotonic() if done else started) + budget * (1 - done) - reporting
         schedule = ClockSchedule(deadline, closing / len(choosing), pace * len(choosing))
     loop.run(schedule, choosing)
@@ -98,14 +99,15 @@ def _affordable(samples: Sequence[Sample], seconds: float, pace: float) -> list[
     return spread(samples, max(int(min(seconds / pace, len(samples))), FEWEST_IMAGES))
 
 
-def _seconds_per_image(loop: Loop, samples: Sequence[Sample]) -> float:
-    """How long inspecting takes, from a trial on a few images."""
+def _pace(loop: Loop, samples: Sequence[Sample]) -> tuple[float, float]:
+    """The seconds for tracing the network, and for inspecting an image, from a trial on a few."""
     pixels = [sample.height * sample.width for sample in samples]
     trial = spread(samples, min(max(4_000_000 * len(pixels) // sum(pixels), 1), 16))
-    loop.backend.warm_up()
     start = time.monotonic()
+    loop.backend.warm_up()
+    traced = time.monotonic()
     observe(loop.inspector, trial)
-    return (time.monotonic() - start) / len(trial)
+    return traced - start, (time.monotonic() - traced) / len(trial)
 
 
 def _explain(error: Exception, folder: RunFolder) -> str:

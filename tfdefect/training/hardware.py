@@ -54,7 +54,9 @@ def arithmetic(recipe: Recipe) -> tuple[str, bool]:
             tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,))[0] >= 8 for gpu in gpus
         )
     else:  # only wide layers gain, and only with bfloat16 instructions
-        fast = (recipe.size == "paper" or recipe.network.gains_by_bfloat16()) and has_instructions("avx512_bf16", "amx_bf16")
+        fast = (recipe.size == "paper" or recipe.network.gains_by_bfloat16()) and has_instructions(
+            "avx512_bf16", "amx_bf16"
+        )
     policy = settings.precision if settings.precision != "auto" else "mixed_bfloat16" if fast else "float32"
     # Replicas average their batch statistics in mid-step, which XLA cannot compile.
     alone = strategy().num_replicas_in_sync == 1

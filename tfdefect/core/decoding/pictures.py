@@ -78,7 +78,21 @@ def _has_second_frame(content: bytes, first: "JpegImageFile") -> bool:
 def decode_bmp(file: BinaryIO) -> Stored:
     from PIL.BmpImagePlugin import BmpImageFile
 
-    return _load(_open(BmpImageFile, file))
+    image = _open(BmpImageFile, file)
+    _, _, start, layout = image.tile[0]
+    if not isinstance(layout, tuple) or layout[0] != "BGR":
+        return _load(image)
+    # Pillow takes several times as long over these, which is what colour cameras write.
+    (width, height), (_, stride, direction) = image.size, layout
+    if file.seek(0, io.SEEK_END) < start + (height - 1) * stride + 3 * width:
+        raise ValueError(TRUNCATED)
+    file.seek(start)
+    pixels, rows = np.empty((height, width, 3), np.uint8), max(1, 2**17 // stride)
+    for top in range(0, height, rows):
+        count = min(rows, height - top)
+        band = np.ndarray((count, width, 3), np.uint8, file.read(count * stride), 0, (stride, 3, 1))
+        pixels[::direction][top : top + count] = cv2.cvtColor(band, cv2.COLOR_BGR2RGB)
+    return Stored(pixels)
 
 
 def decode_webp(file: BinaryIO) -> Stored:

@@ -131,7 +131,7 @@ class Yolo(GradientModel):
         with float_scope():
             images = tf.reverse(images, axes)
         outputs = self.run(images)
-        signs = np.float32([-1 if 2 in axes else 1, -1 if 1 in axes else 1, 1, 1] * ANCHORS_PER_HEAD)
+        signs = np.array([-1 if 2 in axes else 1, -1 if 1 in axes else 1, 1, 1] * ANCHORS_PER_HEAD, np.float32)
         with float_scope():
             return {name: tf.reverse(x * signs if name.startswith("box") else x, axes) for name, x in outputs.items()}
 
@@ -140,7 +140,9 @@ class Yolo(GradientModel):
         grid, outputs = self.grid(shape), self.run(images)
         if mirrored := [self._seen_mirrored(images, axes) for axes in MIRRORS[: max(settings.views - 1, 0)]]:
             with float_scope():
-                outputs = {name: sum((each[name] for each in mirrored), x) / settings.views for name, x in outputs.items()}
+                outputs = {
+                    name: sum((each[name] for each in mirrored), x) / settings.views for name, x in outputs.items()
+                }
 
         def finish(values: tf.Tensor, objectness: tf.Tensor, per_cell: tf.Tensor) -> Tensors:
             best, slots = tf.math.top_k(objectness, min(grid.shape[0], 4 * settings.detections))

@@ -8,6 +8,8 @@ import tensorflow as tf
 from tfdefect.core.files import atomic
 
 POSITION = ("step", "epoch", "seconds", "step_seconds", "wait_seconds")
+TIE = 0.0075
+"""Later weights that score this little less are kept all the same: that is one image in a small validation set."""
 Row = dict[str, float]
 
 
@@ -39,7 +41,8 @@ class History:
             axes = losses if name.startswith("loss") else scores
             label = {"loss": "total", "score": "selection score"}.get(name, name.removeprefix("loss_"))
             axes.plot(epochs, [row[name] for row in self.rows], marker=".", label=label)
-        best = max(reversed(self.rows), key=lambda row: row["score"])
+        highest = max(row["score"] for row in self.rows)
+        best = next(row for row in reversed(self.rows) if row["score"] >= highest - TIE)
         scores.axvline(best["epoch"], color="grey", linestyle=":", label="weights kept")
         for axes, title in (losses, "Training loss"), (scores, "Validation"):
             axes.set(title=title, xlabel="epoch")

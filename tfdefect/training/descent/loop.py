@@ -23,7 +23,7 @@ from tfdefect.models.backend import KerasBackend
 from tfdefect.models.registry import build_model
 from tfdefect.models.weights import get_weights, set_weights
 from tfdefect.training.data.sampling import Sampler
-from tfdefect.training.descent.history import History, Row
+from tfdefect.training.descent.history import TIE, History, Row
 from tfdefect.training.descent.learner import Learner
 from tfdefect.training.descent.schedule import Schedule
 
@@ -103,8 +103,8 @@ class Loop:
         observations = observe(self.inspector, samples)
         score, (name, value) = selection_score(observations, spec), quality(observations, spec)
         schedule.validated(at.progress, time.monotonic() - start)
-        if score >= at.best_score or not self.best:
-            at.best_score, self.best, self.best_observations = score, weights, observations
+        if score >= at.best_score - TIE or not self.best:
+            at.best_score, self.best, self.best_observations = max(score, at.best_score), weights, observations
         epoch, loss = at.step / self.steps_per_epoch, sum(losses.values())
         row = {"step": at.step, "epoch": epoch, "seconds": at.seconds, "score": score, name: value, "loss": loss}
         row |= {f"loss_{part}": amount for part, amount in losses.items()}

@@ -6,7 +6,7 @@ MOST_VALIDATIONS = 12
 VALIDATION_SHARE = 0.06
 FIRST_VALIDATION = 0.6
 """Before this the rate is still high, and weights that win on a small validation set win by luck."""
-CLOSING_SECONDS = 2.0
+CLOSING_SECONDS = 1.2
 """What writing the weights, the plot and the report's page takes, besides inspecting images."""
 
 

@@ -32,7 +32,9 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
         own: dict[str, Any] = {"pretrained": "none"} if stored["screen"]["encoder"] == "filters" else {}
         side = round((spec.input.height * spec.input.width) ** 0.5 / 32) * 32  # or the guard would see less than before
         own |= {"input": {"side": side}} if side > HEADS_SIDE else {}
-        return merge(own | {"data": data, "screen": {"max_ms": stored["screen"]["max_ms"]}}, changes)
+        return merge(
+            own | {"data": data, "screen": {key: stored["screen"][key] for key in ("max_ms", "depth")}}, changes
+        )
     fixed = {key: stored[key] for key in ("model", "size", "network", "pretrained")}
     fixed["input"] = {"channels": stored["input"]["channels"]}
     if merge(changes, fixed) != merge(fixed, changes):

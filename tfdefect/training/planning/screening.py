@@ -19,6 +19,8 @@ FEWEST_DEFECTIVE, FEWEST_CLEAN = 3, 6
 MOST_ENLARGEMENT = 2
 COARSE_SIDE, COARSE_PATCHES = 96, 256
 """Without clean images there are no fine limits to learn, and the guard only looks for what is plainly foreign."""
+TOKEN_SIDE = 48
+"""A classifier that knows no clean image passes nothing in any case."""
 
 
 class Choice(NamedTuple):
@@ -72,7 +74,7 @@ def _choices(
 ) -> Iterator[Choice]:
     """The best, and then what is left to fall back on if its weights cannot be had."""
     settings, coarse = recipe.screen, all(sample.defects for sample in samples)
-    side = COARSE_SIDE if coarse else HEADS_SIDE if settings.heads else GUARD_SIDE
+    side = (COARSE_SIDE if task.shapes else TOKEN_SIDE) if coarse else HEADS_SIDE if settings.heads else GUARD_SIDE
     encoders = [settings.encoder] if settings.encoder != "auto" else ["dinov2", "mobilenet-v2"] * downloads
     for encoder in encoders:
         ladder = [each for each in LADDER if each.encoder == encoder]
@@ -112,8 +114,9 @@ def _apply(recipe: Recipe, choice: Choice, samples: Sequence[Sample], task: Task
     settings.height, settings.width = (
         given or own for given, own in zip((settings.height, settings.width), sides, strict=True)
     )
-    if settings.depth == "auto":  # where nearly all the time would go to a guard that has little to do
-        hurried = all(each.defects for each in samples) or (not settings.max_ms and frames_per_part(recipe, samples) > 1)
-        settings.depth = "shallow" if hurried and task.names_classes else "full"
+    if settings.depth == "auto":
+        scanning = not settings.max_ms and frames_per_part(recipe, samples) > 1
+        hurried = task.names_classes and (scanning or all(each.defects for each in samples))
+        settings.depth = "shallow" if hurried and choice.encoder == "mobilenet-v2" else "full"
     if settings.height % multiple or settings.width % multiple:
         raise TfdefectError(f"screen.height and screen.width must be multiples of {multiple} for {choice.encoder}.")
