@@ -33,12 +33,14 @@ PAPERS = {
     ),
     "ring": Comparison(
         "ball-screws",
-        "--model yolov3 --set train.crop=128 --epochs 10",
+        "--model yolov3 --set train.crop=128 --epochs 10 --set input.detail=1 --set boxes.detections=100 "
+        "--set train.precision=float32",
         {"with": ["network.strides=[4,8]"], "without": ["network.strides=[8,16,32]"]},
     ),
     "light-guide": Comparison(
         "ball-screws",
-        "--model mask-rcnn --set train.crop=128 --set train.optimizer=muon --epochs 9",
+        "--model mask-rcnn --set train.crop=128 --epochs 9 --set input.detail=1 --set train.batch=6 "
+        "--set train.learning_rate=3e-3 --set train.clean_share=0.25",
         {"with": [], "without": ["network.pinfpn=false", "network.se_skips=false"]},
     ),
     "phone": Comparison(
