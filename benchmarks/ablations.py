@@ -39,7 +39,7 @@ PAPERS = {
     ),
     "light-guide": Comparison(
         "ball-screws",
-        "--model mask-rcnn --set train.crop=128 --epochs 9 --set input.detail=1 --set train.batch=6 "
+        "--model mask-rcnn --pretrained none --set train.crop=128 --epochs 9 --set input.detail=1 --set train.batch=6 "
         "--set train.learning_rate=3e-3 --set train.clean_share=0.25",
         {"with": [], "without": ["network.pinfpn=false", "network.se_skips=false"]},
     ),

@@ -15,6 +15,7 @@ from tfdefect.artifacts.run_folder import RunFolder, read_arrays
 from tfdefect.models.backend import load_model
 from tfdefect.models.recipe import make_recipe, read_recipe, stored_recipe
 from tfdefect.models.weights import get_weights
+from tfdefect.training.planning.inheritance import declined_downloads
 
 STORED = Path(__file__).parent / "stored"
 
@@ -64,6 +65,7 @@ def test_a_version_1_network_is_rebuilt_as_it_was(name):
         ("mask-rcnn", "network", "stem_kernel", 7),
         ("mask-rcnn", "network", "fine_kernel", 3),
         ("yolov3", "boxes", "voted", 0),
+        ("yolov3", "boxes", "views", 1),
         ("yolov3", "augment", "stretch", 0),
         ("yolov3", "train", "beta2", 0.99),
         ("cs-model", "network", "deep_stages", 2),
@@ -80,3 +82,8 @@ def test_an_old_recipe_keeps_its_meaning_for_a_key_that_it_lacks(tmp_path, name,
 def test_a_recipe_that_a_person_wrote_gets_todays_defaults(tmp_path):
     (file := tmp_path / "mine.toml").write_text('model = "cs-model"\n[train]\nbatch = 4')
     assert make_recipe(read_recipe(file)).network == make_recipe({"model": "cs-model"}).network
+
+
+@pytest.mark.parametrize("name", ["mask-rcnn", "yolov3"])
+def test_an_old_run_that_started_from_scratch_by_default_did_not_decline_downloads(name):
+    assert not declined_downloads(RunFolder(STORED / "1" / "networks" / name))

@@ -95,7 +95,7 @@ def test_freezing_fixes_the_stem_and_the_first_stages():
     assert frozen == {"conv1", "bn1", "layer1", "layer2"}
 
 
-@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
+@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet", "mask-rcnn"])
 def test_default_weights_that_cannot_be_had_give_the_recipe_for_scratch(model, monkeypatch):
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("This retries for a long time.")
@@ -174,6 +174,12 @@ def mobilenet(tmp_path_factory):
     return model, file, wanted
 
 
+@pytest.mark.parametrize(("network", "encoder"), [({"neck_width": 8}, "mobilenet"), ({"widths": [8] * 4}, 0)])
+def test_default_weights_never_replace_an_encoder_that_the_user_shaped(mobilenet, monkeypatch, network, encoder):
+    monkeypatch.setattr(pretrained, "find_weights", lambda _: mobilenet[1])
+    assert starting_recipe({"model": "mask-rcnn", "network": network})[0].network.encoder == encoder
+
+
 @pytest.mark.slow
 def test_the_default_cs_model_trains_from_its_weights_and_exports(parts, mobilenet, monkeypatch, tmp_path):
     _, file, start = mobilenet
@@ -220,7 +226,7 @@ def test_weights_that_were_asked_for_must_be_had(parts, tmp_path, source, messag
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet"])
+@pytest.mark.parametrize("model", ["cs-model", "rbn-resnet", "mask-rcnn"])
 def test_default_weights_come_from_a_fixed_commit(model, monkeypatch):
     asked = []
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda url, timeout: asked.append(url))

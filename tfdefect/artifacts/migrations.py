@@ -32,6 +32,8 @@ VERSION_1_BY_MODEL: dict[str, dict[str, Any]] = {
     "cs-model": {"network.deep_stages": 2, "network.deep_kernels": []},
     "cascade": {"network.gate.encoder": 0},
 }
+ALWAYS_PRETRAINED = {("cs-model", "edge"), ("rbn-resnet", "edge")}
+"""In every version these start from ImageNet weights unless the user declines."""
 VERSION_2: dict[str, Any] = {"input.detail": 1.0, "screen.depth": "full"}
 VERSION_2_BY_MODEL: dict[str, dict[str, Any]] = {"yolov3": {"boxes.views": 1}}
 UNSTATED = (VERSION_1, VERSION_1_BY_MODEL), (VERSION_2, VERSION_2_BY_MODEL)

@@ -31,6 +31,9 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 
 class NetworkSettings(Settings):
+    own_encoder: ClassVar[tuple[str, ...]] = ()
+    """The keys that mean nothing once a published encoder has taken the place of its own."""
+
     def choices(self) -> list[str]:
         """What a run says of the structure that it built, where that depends on the data."""
         return []

@@ -13,6 +13,7 @@ from tfdefect.models.settings import Amount, EncoderNetwork, Recipe, Settings, S
 
 
 class RcnnNetwork(EncoderNetwork):
+    own_encoder = "depth", "widths", "stem_kernel"
     depth: Size
     stem_kernel: Size
     neck_width: Size

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
+from tfdefect.artifacts.migrations import ALWAYS_PRETRAINED
 from tfdefect.artifacts.run_folder import RunFolder
 from tfdefect.core.errors import TfdefectError
 from tfdefect.datasets import Dataset, Sample, data_paths, load_dataset
 from tfdefect.datasets.memory import for_other_data
 from tfdefect.datasets.options import DEFAULT_OPTIONS
-from tfdefect.models.recipe import make_recipe, merge, stored_recipe
+from tfdefect.models.recipe import merge, stored_recipe
 from tfdefect.models.settings import ScreenSettings
 from tfdefect.tasks import TASKS
 from tfdefect.training.planning.screening import HEADS_SIDE
@@ -58,7 +59,7 @@ def declined_downloads(parent: RunFolder) -> bool:
     recipe = stored_recipe(parent)
     if recipe.screen.encoder != "off":
         return recipe.screen.encoder == "filters"
-    return not recipe.is_pretrained and make_recipe({"model": recipe.model, "size": recipe.size}).is_pretrained
+    return not recipe.is_pretrained and (recipe.model, recipe.size) in ALWAYS_PRETRAINED
 
 
 def keeping_memory(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:

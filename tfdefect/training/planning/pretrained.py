@@ -84,7 +84,8 @@ def starting_recipe(changes: Mapping[str, Any]) -> tuple[Recipe, list[str]]:
         if asked:
             raise
         return _from_scratch(changes, str(error))
-    if not (asked or recipe.network.fits(encoder)):
+    stated = changes.get("network", {})
+    if not (asked or (recipe.network.fits(encoder) and stated.keys().isdisjoint(recipe.network.own_encoder))):
         return _from_scratch(changes, f"{recipe.pretrained} does not fit these network settings.")
-    recipe.network.adopt(encoder, asked, changes.get("network", {}))
+    recipe.network.adopt(encoder, asked, stated)
     return recipe, []
