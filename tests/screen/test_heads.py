@@ -149,10 +149,9 @@ def test_only_a_scans_guard_is_shallow_and_it_skips_the_later_layers(parts, monk
 
     tiles = {"mode": "tiles", "side": 32}
     assert screen(model="cs-model", pretrained="none", screen={"encoder": "mobilenet-v2"}).depth == "full"
-    assert screen(model="anomaly", input=tiles).depth == screen(model="unet", input=tiles, screen={"max_ms": 50}).depth
-    assert (
-        (shallow := screen(model="unet", input=tiles)).depth == "shallow" != screen(model="anomaly", input=tiles).depth
-    )
+    shallow = screen(model="unet", input=tiles)
+    assert (shallow.depth, screen(model="anomaly", input=tiles).depth) == ("shallow", "full")
+    assert screen(model="unet", input=tiles, screen={"max_ms": 50}).depth == "full"
     network, images = anomaly(1, 1, shallow), tf.random.normal((2, shallow.height, shallow.width, 1))
     for weight in network.weights:
         weight.assign(tf.random.normal(weight.shape, 0, 0.1))

@@ -1,6 +1,7 @@
 """The screen alone, which is the model `anomaly`, and the screen in front of any other model."""
 
 from functools import reduce
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -9,6 +10,7 @@ from tfdefect.artifacts.description import Spec
 from tfdefect.layers import Normalise
 from tfdefect.layers.precision import float_scope
 from tfdefect.models.model import Model, Stage, Tensors
+from tfdefect.models.screen.layers import resize
 from tfdefect.models.screen.network import anomaly
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import TASKS
@@ -19,6 +21,14 @@ class Screen(Model):
         self.recipe, self.spec = recipe, spec
         self.network = anomaly(spec.input.channels, len(spec.classes), recipe.screen)
         self.normalise = Normalise(recipe.input.mean, recipe.screen.deviation, "exposure")
+
+    def run(self, images: tf.Tensor, training: bool = False, part: str = "") -> Any:
+        """A larger frame is shrunk first, so that fewer pixels are normalised."""
+        size = self.recipe.screen.height, self.recipe.screen.width
+        if 0 < size[0] < images.shape[1]:
+            with float_scope():
+                images = resize(tf.cast(images, tf.float32), size)
+        return super().run(images, training, part)
 
     def inspect(self, images: tf.Tensor) -> Tensors:
         outputs = self.run(images)
