@@ -59,6 +59,9 @@ def test_a_colour_bmp_of_any_size_and_row_order_is_read_whole_or_refused(tmp_pat
     path.write_bytes(content[:-4])
     with pytest.raises(TfdefectError, match="truncated"):
         images.read_image(path)
+    struct.pack_into("<i", content, 10, 50)
+    with pytest.raises(TfdefectError, match="within its header"):
+        images.read_image_bytes(bytes(content))
 
 
 def test_one_coloured_pixel_makes_an_image_colour(tmp_path):

@@ -188,3 +188,10 @@ def test_a_saved_model_gives_both_stages_and_holds_no_gate(tmp_path):
     assert whole["probabilities"] == pytest.approx(model.stages()["inspect"](FRAMES)["probabilities"].numpy(), abs=1e-5)
     lowered = spec.with_thresholds(Thresholds({"scratch": 0.1, "stain": 0.1}))
     assert [Inspector(each, backend).inspect(FRAMES[0]).verdict for each in (spec, lowered)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("bits", [8, 12])
+def test_the_first_few_frames_span_the_cameras_range_whatever_the_labels_show(parts, bits):
+    stained = [sample for sample in load_dataset(parts["masks"]).samples if sample.labels == ["stain"]]
+    frames = probe_frames(stained, Input(48, 48, 1, bits), 16)[: conversion.LEAST_FRAMES]
+    assert np.max(frames[:3]) < np.max(frames) == 2**bits - 1 and np.min(frames) == 0

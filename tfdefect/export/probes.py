@@ -13,13 +13,14 @@ from tfdefect.datasets.sample import Sample
 from tfdefect.inspection import frames
 
 MOST_PIXELS, LEAST_FRAMES = 8e6, 16
-GAIN = 0.05
+GAIN, SPECK = 0.05, 3
 
 
 def probe_frames(samples: Sequence[Sample], size: Input, most: int) -> list[np.ndarray]:
     """Three in four show a defect, of each class in turn, so that the first few stand for them all.
 
     Where there is none to show, they get a mark instead: ranges taken from good parts alone would clip a defect.
+    Some get a black and a white speck too, or a glint would be cut to the brightest value that a label showed.
     """
     rng, by_class = np.random.default_rng(0), defaultdict[str | None, list[Sample]](list)
     for index in rng.permutation(len(samples)):
@@ -39,6 +40,10 @@ def probe_frames(samples: Sequence[Sample], size: Input, most: int) -> list[np.n
         frame = np.minimum(frame * rng.uniform(1 - GAIN, 1 + GAIN), white).round().astype(frame.dtype)
         if labels[turn] is None and turn % 4 != 1:
             _mark(frame, white, rng)
+        if turn % 4 == 3:
+            for value in 0, white:
+                top, left = rng.integers(np.subtract(frame.shape[:2], SPECK) + 1)
+                frame[top : top + SPECK, left : left + SPECK] = value
         found[turn] = frame
     return [found[turn] for turn in range(count)]
 

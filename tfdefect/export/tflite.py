@@ -44,7 +44,7 @@ def _details(file: Path) -> list[str]:
     outside = ", ".join(f"{name} ×{count}" for name, count in sorted(outside_xnnpack(flatbuffer).items()))
     work = flatbuffers.count_multiplications(flatbuffers.read(flatbuffer))
     return [
-        f"Multiplications in int8, which an NPU can take: {work[True] / max(work.total(), 1):.0%}.",
+        f"Multiplications in int8, which an NPU can take: {100 * work[True] // max(work.total(), 1)}%.",
         f"Operators outside the XNNPACK delegate: {outside or 'none'}.",
     ]
 

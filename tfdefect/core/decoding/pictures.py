@@ -80,6 +80,9 @@ def decode_bmp(file: BinaryIO) -> Stored:
 
     image = _open(BmpImageFile, file)
     _, _, start, layout = image.tile[0]
+    file.seek(14)
+    if start < 14 + int.from_bytes(file.read(4), "little"):
+        raise ValueError("its pixels are said to start within its header")
     if not isinstance(layout, tuple) or layout[0] != "BGR":
         return _load(image)
     # Pillow takes several times as long over these, which is what colour cameras write.

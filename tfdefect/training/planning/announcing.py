@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tfdefect.artifacts.run_folder import Origin
 from tfdefect.datasets.sample import Dataset
+from tfdefect.evaluation.metrics.rates import counted
 from tfdefect.models.screen.settings import ENCODERS
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import TASKS
@@ -25,7 +26,7 @@ def announce(recipe: Recipe, origin: Origin, dataset: Dataset) -> None:
     frame += f" of {size.width}×{size.height}, {size.bits}-bit {'grey' if size.channels == 1 else 'colour'}"
     if TASKS[origin.spec.task].names_classes:
         start = origin.parent * origin.keeps_network or (recipe.pretrained if recipe.is_pretrained else "scratch")
-        budget = f"{recipe.epochs} epochs" if recipe.epochs else f"{recipe.minutes:g} minutes"
+        budget = counted(recipe.epochs, "epoch") if recipe.epochs else f"{recipe.minutes:g} minutes"
         logger.info("Classes: %s.", ", ".join(origin.spec.classes))
         logger.info("Model: %s (%s), from %s, on %s, for %s.", recipe.model, recipe.size, start, frame, budget)
     else:
