@@ -72,7 +72,7 @@ def test_a_marked_transformer_gets_int8_weights_and_keeps_float_activations(with
     model, stage = screened(with_network), "gate" if with_network else "inspect"
     quantiser = Quantiser(conversion.convert(model, "int8", FRAMES), list(FRAMES))
     assert len(quantiser.operators) == 2 * with_network
-    flatbuffer = quantiser(next(sensitivity.ever_more_float(quantiser, FRAMES, 1)))
+    flatbuffer = next(sensitivity.ever_more_float(quantiser, FRAMES, 1))[1]
     assert len(flatbuffer) < 0.5 * len(quantiser.exact)
     assert not {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"} & set(outside_xnnpack(flatbuffer))
     interpreter = Interpreter(model_content=flatbuffer)
@@ -131,6 +131,19 @@ def test_rounded_weights_keep_the_mean_output():
         LiteRTBackend(each)("inspect", FRAMES)["novelty"] for each in (calibrated, flatbuffers.write(model))
     )
     assert np.abs((after - before).mean((0, 1, 2))).max() < np.abs(after - before).mean() / 20
+
+
+def test_recentring_undoes_a_shift_of_the_channels():
+    quantiser = Quantiser(conversion.convert(separable(), "int8", FRAMES), list(FRAMES))
+    model, wanted = flatbuffers.read(quantiser()), LiteRTBackend(quantiser.exact)("inspect", FRAMES)["novelty"]
+    (graph,) = model.subgraphs
+    first = next(each for each in graph.operators if flatbuffers.kind(model, each) in flatbuffers.CONVOLUTIONS)
+    model.buffers[graph.tensors[first.inputs[2]].buffer].data = np.full(16, 3000, np.int32).view(np.uint8)
+    before, after = (
+        np.abs(LiteRTBackend(each)("inspect", FRAMES)["novelty"] - wanted).mean()
+        for each in (shifted := flatbuffers.write(model), quantiser.recentred(shifted))
+    )
+    assert after < before / 2
 
 
 def test_a_slow_network_is_calibrated_on_fewer_frames_and_a_float_stage_on_one(monkeypatch):

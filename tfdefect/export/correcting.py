@@ -25,10 +25,10 @@ def correct(
     ranges = [graph.tensors[index].quantization for index in outputs]
     means, counts = list[list[np.ndarray]](), np.zeros((len(outputs), BINS))
     for values in flatbuffers.watch(model, graph, inputs + outputs, frames):
-        rows = [x.reshape(-1, x.shape[-1]) for x in values]
-        means.append([np.ones(len(x), np.float32) @ x / len(x) for x in rows[: len(inputs)]])
-        for own, x, seen in zip(counts, rows[len(inputs) :], ranges, strict=True):
-            own += cv2.calcHist([x], [0], None, [BINS], [float(seen.min[0]), float(seen.max[0]) * 1.001 + 1e-3]).ravel()
+        means.append(list(map(flatbuffers.channel_means, values[: len(inputs)])))
+        for own, x, seen in zip(counts, values[len(inputs) :], ranges, strict=True):
+            ends = [float(seen.min[0]), float(seen.max[0]) * 1.001 + 1e-3]
+            own += cv2.calcHist([x.reshape(-1, x.shape[-1])], [0], None, [BINS], ends).ravel()
     for operator, own_means in zip(rounded, zip(*means, strict=True), strict=True):
         _round_weights(model, graph, operator, np.mean(own_means, 0))
     for own, seen in zip(counts, ranges, strict=True):

@@ -14,6 +14,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from tfdefect.core.runtime import quiet
 
 OPERATORS = schema.BuiltinOperator
+CONVOLUTIONS = OPERATORS.CONV_2D, OPERATORS.DEPTHWISE_CONV_2D
 WATCHING_SECONDS, LEAST_FRAMES = 5.0, 4
 
 
@@ -38,8 +39,7 @@ def constants(model: schema.ModelT, graph: schema.SubGraphT, operator: schema.Op
 
 def is_convolution(model: schema.ModelT, graph: schema.SubGraphT, operator: schema.OperatorT) -> bool:
     """Whether it is one, plain or depthwise, with stored float weights and bias."""
-    convolves = kind(model, operator) in (OPERATORS.CONV_2D, OPERATORS.DEPTHWISE_CONV_2D)
-    return convolves and len(constants(model, graph, operator)) == 2
+    return kind(model, operator) in CONVOLUTIONS and len(constants(model, graph, operator)) == 2
 
 
 def multiplications(model: schema.ModelT, graph: schema.SubGraphT, operator: schema.OperatorT) -> int:
@@ -74,9 +74,8 @@ def replace_input(
     model: schema.ModelT, graph: schema.SubGraphT, operator: schema.OperatorT, place: int, values: np.ndarray
 ) -> schema.TensorT:
     """Give an operator a constant of its own, since others may share the old one."""
-    old, types = graph.tensors[operator.inputs[place]], {"float32": "FLOAT32", "int8": "INT8"}
+    old, own_type = graph.tensors[operator.inputs[place]], getattr(schema.TensorType, values.dtype.name.upper())
     model.buffers.append(schema.BufferT(data=np.ascontiguousarray(values).view(np.uint8).ravel()))
-    own_type = getattr(schema.TensorType, types[values.dtype.name])
     graph.tensors.append(schema.TensorT(old.shape, own_type, len(model.buffers) - 1, old.name))
     operator.inputs = [len(graph.tensors) - 1 if at == place else each for at, each in enumerate(operator.inputs)]
     return graph.tensors[-1]
@@ -88,16 +87,19 @@ def drop_unread(model: schema.ModelT) -> None:
         wanted = {*graph.outputs, *(index for operator in graph.operators for index in operator.inputs)}
         for index, tensor in enumerate(graph.tensors):
             if index not in wanted and model.buffers[tensor.buffer].data is not None:
-                tensor.buffer, tensor.shape = 0, [0]
+                tensor.buffer, tensor.shape, tensor.quantization = 0, [0], None
             used.add(tensor.buffer)
     for index in set(range(len(model.buffers))) - used:
         model.buffers[index].data = None
 
 
 def interpreter_of(model: schema.ModelT, graph: schema.SubGraphT, outputs: Sequence[int] = ()) -> Interpreter:
-    """For one graph alone, with those tensors as its outputs if any are named."""
+    """For one graph alone or, if any are named, for as much of it as gives those outputs."""
     model, graph = copy(model), copy(graph)
-    model.subgraphs, model.signatureDefs, graph.outputs = [graph], [], list(outputs) or graph.outputs
+    model.subgraphs, model.signatureDefs = [graph], []
+    if outputs:
+        last = max(at for at, each in enumerate(graph.operators) if not set(outputs).isdisjoint(each.outputs))
+        graph.operators, graph.outputs = graph.operators[: last + 1], list(outputs)
     with quiet():
         interpreter = Interpreter(model_content=write(model))
         interpreter.allocate_tensors()
@@ -108,7 +110,7 @@ def watch(
     model: schema.ModelT, graph: schema.SubGraphT, tensors: Sequence[int], frames: Iterable[np.ndarray]
 ) -> Iterator[list[np.ndarray]]:
     """The values of those tensors for each frame, or for as many as a slow network has time for."""
-    if not tensors:
+    if not len(tensors):
         return
     interpreter, end = interpreter_of(model, graph, sorted({*tensors})), time.monotonic() + WATCHING_SECONDS
     (image,) = interpreter.get_input_details()
@@ -118,3 +120,8 @@ def watch(
         yield [interpreter.get_tensor(int(index)) for index in tensors]
         if count >= LEAST_FRAMES and time.monotonic() > end:
             break
+
+
+def channel_means(x: np.ndarray) -> np.ndarray:
+    rows = x.reshape(-1, x.shape[-1]).astype(np.float32, copy=False)
+    return np.ones(len(rows), np.float32) @ rows / len(rows)

@@ -9,16 +9,18 @@ from tfdefect.export import flatbuffers, internals
 from tfdefect.export.correcting import correct
 from tfdefect.export.equalising import equalise
 from tfdefect.export.flatbuffers import OPERATORS
+from tfdefect.export.recentring import recentre
 from tfdefect.layers.precision import INT8_WEIGHTS_SCOPE, scope_of
 
 PRODUCTS = {OPERATORS.FULLY_CONNECTED: 12, OPERATORS.CONV_2D: 5}
 """With the version of each that takes float inputs and int8 weights scaled by channel."""
+RECENTRING_FRAMES = 8
 
 
 class Quantiser:
     def __init__(self, calibrated: bytes, frames: Sequence[np.ndarray]) -> None:
         """The weights and ranges are adapted to int8 on `frames`."""
-        self.exact = calibrated
+        self.exact, self._frames = calibrated, frames[:RECENTRING_FRAMES]
         self._always_float: list[str] = []
         self.operators: dict[str, int] = {}
         """The multiplications of those that may be int8 in full, by the name of their output, in running order."""
@@ -40,11 +42,9 @@ class Quantiser:
                 else:
                     self.operators[tensor.name.decode()] = flatbuffers.multiplications(model, graph, operator)
                     whole.append(operator)
-            unbounded = _unbounded(model, whole)
-            equalise(model, graph, unbounded, frames)
-            correct(
-                model, graph, [op for op in whole if flatbuffers.is_convolution(model, graph, op)], unbounded, frames
-            )
+            convolutions = [each for each in whole if flatbuffers.is_convolution(model, graph, each)]
+            equalise(model, graph, unbounded := _unbounded(model, whole), frames)
+            correct(model, graph, convolutions, unbounded, frames)
         flatbuffers.drop_unread(model)
         self._adapted = flatbuffers.write(model)
 
@@ -55,6 +55,10 @@ class Quantiser:
         _shrink_weights(model)
         return flatbuffers.write(model)
 
+    def recentred(self, quantised: bytes) -> bytes:
+        """One of its results, closer to the float model's. This takes seconds."""
+        return recentre(quantised, self._adapted, self._frames)
+
 
 def _unbounded(model: schema.ModelT, operators: Sequence[schema.OperatorT]) -> list[schema.OperatorT]:
     """The convolutions and sums that lead to a depthwise convolution without a ReLU6. Their outliers spoil int8."""
@@ -64,7 +68,7 @@ def _unbounded(model: schema.ModelT, operators: Sequence[schema.OperatorT]) -> l
         free = getattr(operator.builtinOptions, "fusedActivationFunction", None) != schema.ActivationFunctionType.RELU6
         if operator.outputs[0] in needed or (free and kind == OPERATORS.DEPTHWISE_CONV_2D):
             needed.update(operator.inputs)
-            found += [operator] * (free and kind in (OPERATORS.CONV_2D, OPERATORS.DEPTHWISE_CONV_2D, OPERATORS.ADD))
+            found += [operator] * (free and kind in (*flatbuffers.CONVOLUTIONS, OPERATORS.ADD))
     return found
 
 

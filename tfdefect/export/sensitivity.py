@@ -53,30 +53,37 @@ def drift(found: list[Outputs], exact: list[Outputs]) -> float:
     return max(map(moved, WATCHED.keys() & exact[0].keys()))
 
 
-def ever_more_float(quantiser: Quantiser, frames: Sequence[np.ndarray], max_loss: float) -> Iterator[list[str]]:
-    """Growing sets of operators to keep in float, never all, from the first under which the scores hold still.
+def ever_more_float(
+    quantiser: Quantiser, frames: Sequence[np.ndarray], max_loss: float
+) -> Iterator[tuple[list[str], bytes]]:
+    """Growing sets of operators to keep in float, never all, each with its flatbuffer, from the first under which the
+    scores hold still.
 
     The network is cut into sections, which are ranked by how far the scores move when that section alone is int8.
     """
     if len(operators := quantiser.operators) < 2:
-        yield []
+        yield [], quantiser()
         return
     exact, limit = _run(quantiser.exact, frames, PROBE_SECONDS), DRIFT_PER_POINT * max(max_loss, 1)
 
-    def drift_with(keep_float: Sequence[str]) -> float:
-        return drift(_run(quantiser(keep_float), frames[: len(exact)]), exact)
+    def measured(flatbuffer: bytes) -> tuple[float, bytes]:
+        return drift(_run(flatbuffer, frames[: len(exact)]), exact), flatbuffer
 
-    start = time.monotonic()
-    steady = drift_with([]) <= limit
+    def improved(plain: tuple[float, bytes]) -> tuple[float, bytes]:
+        return plain if plain[0] <= limit else min(plain, measured(quantiser.recentred(plain[1])))
+
+    start, plain = time.monotonic(), measured(quantiser())
     affordable = max(int(RANKING_SECONDS / 2 / (time.monotonic() - start)), 2)
-    if steady:
-        yield []
+    moved, flatbuffer = improved(plain)
+    if steady := moved <= limit:
+        yield [], flatbuffer
     sections = _cut(operators, min(SECTIONS, affordable))
-    sections.sort(key=lambda section: -drift_with([name for name in operators if name not in section]))
+    sections.sort(key=lambda section: -measured(quantiser(name for name in operators if name not in section))[0])
     for count in sorted({min(count, len(sections) - 1) for count in (*KEPT_COUNTS, SECTIONS)}):
         kept = [name for section in sections[:count] for name in section]
-        if steady := steady or count == len(sections) - 1 or drift_with(kept) <= limit:
-            yield kept
+        moved, flatbuffer = improved(measured(quantiser(kept)))
+        if steady := steady or count == len(sections) - 1 or moved <= limit:
+            yield kept, flatbuffer
 
 
 def _cut(operators: Mapping[str, int], most: int) -> list[list[str]]:

@@ -30,8 +30,8 @@ def _drafts(source: Source, precision: str, max_loss: float, draft: Path) -> Ite
     frames = probe_frames(source.training, size, CALIBRATION_FRAMES)
     quantiser = Quantiser(convert(source.model, precision, frames), frames[:ADAPTING_FRAMES])
     unseen = source.validation if any(sample.defects for sample in source.validation) else source.training
-    for kept in ever_more_float(quantiser, probe_frames(unseen, size, PROBE_FRAMES), max_loss):
-        draft.write_bytes(model_files.pack_tflite(quantiser(kept), source.spec))
+    for kept, flatbuffer in ever_more_float(quantiser, probe_frames(unseen, size, PROBE_FRAMES), max_loss):
+        draft.write_bytes(model_files.pack_tflite(flatbuffer, source.spec))
         note = f"{len(kept)} of {len(quantiser.operators)} operators were sensitive to int8, and stay in float32."
         yield [note] if kept else []
 
