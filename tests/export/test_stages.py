@@ -139,9 +139,10 @@ def test_recentring_undoes_a_shift_of_the_channels():
     (graph,) = model.subgraphs
     first = next(each for each in graph.operators if flatbuffers.kind(model, each) in flatbuffers.CONVOLUTIONS)
     model.buffers[graph.tensors[first.inputs[2]].buffer].data = np.full(16, 3000, np.int32).view(np.uint8)
+    shifted = flatbuffers.write(model)
     before, after = (
         np.abs(LiteRTBackend(each)("inspect", FRAMES)["novelty"] - wanted).mean()
-        for each in (shifted := flatbuffers.write(model), quantiser.recentred(shifted))
+        for each in (shifted, quantiser.recentred(shifted))
     )
     assert after < before / 2
 
