@@ -65,8 +65,8 @@ def count_multiplications(model: schema.ModelT) -> Counter[bool]:
     counts = Counter[bool]()
     for graph in model.subgraphs:
         for operator in graph.operators:
-            whole = graph.tensors[operator.outputs[0]].type == schema.TensorType.INT8
-            counts[whole] += multiplications(model, graph, operator)
+            if count := multiplications(model, graph, operator):
+                counts[graph.tensors[operator.outputs[0]].type == schema.TensorType.INT8] += count
     return counts
 
 
