@@ -47,7 +47,7 @@ def test_a_mask_lies_on_the_pixels_that_changed(label, surface):
         clean, _ = draw_part(np.random.default_rng(seed), shape, surface, [], size, False)
         marked, defects = draw_part(np.random.default_rng(seed), shape, surface, [label], size, False)
         inside = class_map(defects, [label], *shape) > 0
-        assert np.abs(marked[inside].astype(int) - clean[inside]).mean() > 5
+        assert np.abs(marked[inside].astype(int) - clean[inside]).mean() > (3 if surface == "board" else 6)  # darker
 
 
 def test_bad_requests_are_refused(tmp_path):
