@@ -1,7 +1,7 @@
 """Milliseconds from an image's file to its verdict, through the Python API, `predict` and `serve`. Linux only.
 
 usage: file_to_verdict.py WORK
-Each camera gets a classifier, trained for one epoch on made-up parts, so that reading the file is most of the work.
+Each camera gets a classifier, trained for one epoch on made-up parts.
 """
 
 import sys

@@ -8,13 +8,15 @@ import shlex
 import subprocess
 import sys
 
+from line_load import COMMAND
+
 from tfdefect.core.images import find_images
 
 MOST_IMAGES = 30
 
 
 def predictions(python, model, images):
-    command = [*python, "-c", "from tfdefect_cli.main import main; main()", "predict", model, *images, "--json"]
+    command = [*python, *COMMAND[1:], "predict", model, *images, "--json"]
     return [json.loads(line) for line in subprocess.run(command, stdout=subprocess.PIPE).stdout.splitlines()]
 
 

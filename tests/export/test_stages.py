@@ -15,7 +15,7 @@ from tfdefect.datasets import load_dataset
 from tfdefect.export import conversion, flatbuffers, quantising, sensitivity
 from tfdefect.export.correcting import correct
 from tfdefect.export.internals import outside_xnnpack
-from tfdefect.export.probes import probe_frames
+from tfdefect.export.probes import FEWEST_RUN, probe_frames
 from tfdefect.export.quantising import Quantiser
 from tfdefect.export.savedmodel_backend import SavedModelBackend
 from tfdefect.export.signatures import write_saved_model
@@ -150,7 +150,7 @@ def test_recentring_undoes_a_shift_of_the_channels():
 def test_a_slow_network_is_calibrated_on_fewer_frames_and_a_float_stage_on_one(monkeypatch):
     model = screened(with_network=True)
     stages = {name: conversion.trace(stage, model.image_spec(1)) for name, stage in model.stages().items()}
-    for seconds, frames in (60, 8), (-1, conversion.LEAST_FRAMES):
+    for seconds, frames in (60, 8), (-1, FEWEST_RUN):
         monkeypatch.setattr(conversion, "CALIBRATION_SECONDS", seconds)
         assert [name for name, _ in conversion._examples(stages, FRAMES)] == ["inspect"] * frames + ["gate"]
 
@@ -207,5 +207,5 @@ def test_a_saved_model_gives_both_stages_and_holds_no_gate(tmp_path):
 @pytest.mark.parametrize("bits", [8, 12])
 def test_the_first_few_frames_span_the_cameras_range_whatever_the_labels_show(parts, bits):
     stained = [sample for sample in load_dataset(parts["masks"]).samples if sample.labels == ["stain"]]
-    frames = probe_frames(stained, Input(48, 48, 1, bits), 16)[: conversion.LEAST_FRAMES]
+    frames = probe_frames(stained, Input(48, 48, 1, bits), 16)[:FEWEST_RUN]
     assert np.max(frames[:3]) < np.max(frames) == 2**bits - 1 and np.min(frames) == 0

@@ -1,7 +1,6 @@
 """From a network to a SavedModel, and from that to a TFLite flatbuffer of builtin operators."""
 
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +12,11 @@ import tensorflow as tf
 from tfdefect.core.files import plain_path
 from tfdefect.core.runtime import quiet
 from tfdefect.export import internals
+from tfdefect.export.probes import for_seconds
 from tfdefect.layers.precision import scope_of
 from tfdefect.models.model import Model, trace
 
-CALIBRATION_SECONDS, LEAST_FRAMES = 20.0, 4
+CALIBRATION_SECONDS = 20.0
 """For each stage."""
 INERT = ("Const", "Identity", "NoOp", "Placeholder", "ReadVariableOp")
 
@@ -57,9 +57,6 @@ def convert(model: Model, precision: str, frames: Sequence[np.ndarray] = ()) -> 
 def _examples(stages: dict[str, Any], frames: Sequence[np.ndarray]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
     """The converter runs each example before it asks for the next, so the clock here times the network."""
     for name, stage in stages.items():
-        end = time.monotonic() + CALIBRATION_SECONDS
         ranged = any(each.type not in INERT and not scope_of(each.name) for each in stage.graph.get_operations())
-        for count, frame in enumerate(frames if ranged else frames[:1], 1):
+        for frame in for_seconds(frames if ranged else frames[:1], CALIBRATION_SECONDS):
             yield name, {"image": frame[None].astype(stage.inputs[0].dtype.as_numpy_dtype)}
-            if count >= LEAST_FRAMES and time.monotonic() > end:
-                break

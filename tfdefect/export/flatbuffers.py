@@ -1,7 +1,6 @@
 """Reading, running and writing a TFLite model as objects."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
@@ -12,10 +11,11 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 
 from tfdefect.core.runtime import quiet
+from tfdefect.export.probes import for_seconds
 
 OPERATORS = schema.BuiltinOperator
 CONVOLUTIONS = OPERATORS.CONV_2D, OPERATORS.DEPTHWISE_CONV_2D
-WATCHING_SECONDS, LEAST_FRAMES = 5.0, 4
+WATCHING_SECONDS = 5.0
 
 
 def read(flatbuffer: bytes) -> schema.ModelT:
@@ -112,14 +112,12 @@ def watch(
     """The values of those tensors for each frame, or for as many as a slow network has time for."""
     if not len(tensors):
         return
-    interpreter, end = interpreter_of(model, graph, sorted({*tensors})), time.monotonic() + WATCHING_SECONDS
+    interpreter = interpreter_of(model, graph, sorted({*tensors}))
     (image,) = interpreter.get_input_details()
-    for count, frame in enumerate(frames, 1):
+    for frame in for_seconds(frames, WATCHING_SECONDS):
         interpreter.set_tensor(image["index"], np.ascontiguousarray(frame[None], image["dtype"]))
         interpreter.invoke()
         yield [interpreter.get_tensor(int(index)) for index in tensors]
-        if count >= LEAST_FRAMES and time.monotonic() > end:
-            break
 
 
 def channel_means(x: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The frames from which int8 takes its ranges, and on which its drift is measured."""
 
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import cycle
 
@@ -14,6 +15,7 @@ from tfdefect.inspection import frames
 
 MOST_PIXELS, LEAST_FRAMES = 8e6, 16
 GAIN, SPECK = 0.05, 3
+FEWEST_RUN = 4
 
 
 def probe_frames(samples: Sequence[Sample], size: Input, most: int) -> list[np.ndarray]:
@@ -46,6 +48,15 @@ def probe_frames(samples: Sequence[Sample], size: Input, most: int) -> list[np.n
                 frame[top : top + SPECK, left : left + SPECK] = value
         found[turn] = frame
     return [found[turn] for turn in range(count)]
+
+
+def for_seconds(probes: Iterable[np.ndarray], seconds: float) -> Iterator[np.ndarray]:
+    """As many as the caller gets through in that time, but at least FEWEST_RUN, however slow its network is."""
+    end = time.monotonic() + seconds
+    for count, frame in enumerate(probes, 1):
+        yield frame
+        if count >= FEWEST_RUN and time.monotonic() > end:
+            break
 
 
 def _tile(pixels: np.ndarray, sample: Sample, label: str | None, size: Input, rng: np.random.Generator) -> np.ndarray:

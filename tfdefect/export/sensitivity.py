@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tfdefect.export.probes import for_seconds
 from tfdefect.export.quantising import Quantiser
 from tfdefect.inspection.backends.litert import LiteRTBackend
 
@@ -13,7 +14,7 @@ KEPT_COUNTS = 1, 2, 3, 4, 6, 8, 12, 16
 DRIFT_PER_POINT = 0.15
 """How far the scores may move, as a share of their sum, for each point that the export may lose. A small validation
 set can hide a larger drift by luck, which other images then pay for."""
-PROBE_SECONDS, LEAST_FRAMES = 3.0, 4
+PROBE_SECONDS = 3.0
 RANKING_SECONDS = 60.0
 """A slow network is probed on fewer frames, and cut into fewer sections."""
 
@@ -29,13 +30,11 @@ WATCHED = {
 
 
 def _run(flatbuffer: bytes, frames: Sequence[np.ndarray], seconds: float = np.inf) -> list[Outputs]:
-    backend, rows = LiteRTBackend(flatbuffer), list[Outputs]()
-    end = time.monotonic() + seconds
-    for frame in frames:
-        rows.append({name: value for stage in backend.stages for name, value in backend(stage, frame[None]).items()})
-        if len(rows) >= LEAST_FRAMES and time.monotonic() > end:
-            break
-    return rows
+    backend = LiteRTBackend(flatbuffer)
+    return [
+        {name: value for stage in backend.stages for name, value in backend(stage, frame[None]).items()}
+        for frame in for_seconds(frames, seconds)
+    ]
 
 
 def drift(found: list[Outputs], exact: list[Outputs]) -> float:

@@ -28,7 +28,7 @@ def limit_threads(threads: int | None) -> None:
 def run_batch(function: Callable, images: np.ndarray) -> dict[str, np.ndarray]:
     """On AVX2, oneDNN runs a batch of one 100 times slower than a batch of two, so a lone image is doubled."""
     lone = len(images) == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
-    images = images if images.dtype == np.uint8 else images.astype(np.int32)
+    images = images if images.dtype == np.uint8 else images.astype(np.int32, copy=False)
     outputs = function(image=np.repeat(images, 2, 0) if lone else images)
     return {name: value.numpy()[: len(images)] for name, value in outputs.items()}
 

@@ -6,7 +6,9 @@ from copy import deepcopy
 
 import numpy as np
 
+from tfdefect.artifacts.description import Input
 from tfdefect.datasets.sample import Sample
+from tfdefect.models.detection.settings import box_sizes
 from tfdefect.models.settings import Recipe
 from tfdefect.tasks import Task
 from tfdefect.training.planning.frame import choose_frame, whole_side
@@ -28,13 +30,9 @@ def choose_detail(recipe: Recipe, samples: Sequence[Sample], task: Task) -> None
         recipe.input.detail = round(max(recipe.input.detail - 0.25, 1), 2)
 
 
-def fitting_crop(recipe: Recipe, samples: Sequence[Sample]) -> int:
+def fitting_crop(samples: Sequence[Sample], size: Input) -> int:
     """Enough to show most defects in their surroundings. More would spend each step on background."""
-    size, sides = recipe.input, []
-    for sample in samples:
-        scale = (1, 1) if size.mode == "tiles" else (size.width / sample.width, size.height / sample.height)
-        sides += [(np.diff(np.reshape(each.box, (2, 2)), axis=0) * scale).max() for each in sample.defects if each.box]
-    return whole_side(max(DEFECTS_PER_CROP * float(np.quantile(sides, 0.8)), LEAST_CROP))
+    return whole_side(max(DEFECTS_PER_CROP * float(np.quantile(box_sizes(samples, size).max(1), 0.8)), LEAST_CROP))
 
 
 def affordable_runs(recipe: Recipe, samples: Sequence[Sample], task: Task) -> int:

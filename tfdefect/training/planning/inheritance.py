@@ -16,6 +16,7 @@ from tfdefect.datasets.options import DEFAULT_OPTIONS
 from tfdefect.models.recipe import merge, stored_recipe
 from tfdefect.models.settings import ScreenSettings
 from tfdefect.tasks import TASKS
+from tfdefect.training.planning.frame import whole_side
 from tfdefect.training.planning.screening import HEADS_SIDE
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
     data = msgspec.to_builtins(for_other_data(spec.reading, DEFAULT_OPTIONS)) | {"keep_splits": False}
     if not TASKS[spec.task].names_classes:
         own: dict[str, Any] = {"pretrained": "none"} if stored["screen"]["encoder"] == "filters" else {}
-        side = round((spec.input.height * spec.input.width) ** 0.5 / 32) * 32  # or the guard would see less than before
+        side = whole_side((spec.input.height * spec.input.width) ** 0.5)  # or the guard would see less than before
         own |= {"input": {"side": side}} if side > HEADS_SIDE else {}
         return merge(
             own | {"data": data, "screen": {key: stored["screen"][key] for key in ("max_ms", "depth")}}, changes
@@ -44,10 +45,11 @@ def inherited(parent: RunFolder, changes: Mapping[str, Any]) -> dict[str, Any]:
         )
     if not parent.origin().parent:
         stored["train"]["learning_rate"] *= FINE_TUNING_RATE
-    if "max_ms" in changes.get("screen", {}) and "views" in stored["boxes"]:
+    retimed = "max_ms" in changes.get("screen", {})
+    if retimed and "views" in stored["boxes"]:
         stored["boxes"]["views"] = 0
     fresh = ScreenSettings()
-    if spec.format_version == 1 or "max_ms" in changes.get("screen", {}):
+    if spec.format_version == 1 or retimed:
         stored["screen"] = msgspec.to_builtins(fresh)
     elif stored["screen"]["encoder"] != "filters":  # the new images may allow heads that the old ones did not
         stored["screen"]["heads"] = stored["screen"]["heads"] or fresh.heads

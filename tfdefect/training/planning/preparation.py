@@ -55,9 +55,9 @@ def prepare(
     choose_detail(recipe, samples, task)
     notes += choose_screen(recipe, samples, task, downloads=not declined)
     recipe.use_runs(affordable_runs(recipe, samples, task))
-    if task.ranked and "crop" not in changes.get("train", {}):
-        recipe.train.crop = min(recipe.train.crop, fitting_crop(recipe, samples))
     spec = plan(recipe, dataset, before)
+    if task.ranked and "crop" not in changes.get("train", {}):
+        recipe.train.crop = min(recipe.train.crop, fitting_crop(samples, spec.input))
     learnt = {label for sample in samples for label in sample.labels}
     if task.names_classes and (absent := [label for label in spec.classes if label not in learnt]):
         fate = "may forget them; add some of the old images" if parent else "cannot learn them"
